@@ -1,0 +1,54 @@
+"""Entries as the later passes see them: files read, brackets removed, roles located, repeats merged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from cskspec.errors import Location
+
+Section = Literal["fix", "keep", "test"]
+Kind = Literal["statement", "completion", "question"]
+Role = Literal["subject", "verb", "object"]
+Token = Literal["subject", "verb", "object", "last"]
+Match = Literal["exact", "prefix", "contains"]
+
+ROLES: tuple[Role, ...] = ("subject", "verb", "object")
+
+
+class Span(NamedTuple):
+    """Characters `start` to `end` of a text, as a slice."""
+
+    start: int
+    end: int
+
+
+class Turn(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Framing(NamedTuple):
+    """How an entry is put to the model: the spec's `task` with the entry's own overrides."""
+
+    template: str = "{statement}:"  # statements only; the placeholder is replaced, never evaluated
+    true_label: str = " True"
+    false_label: str = " False"
+    chat: bool | Literal["auto"] = "auto"
+    turns: tuple[Turn, ...] = ()  # the system prompt and earlier messages; the entry's text is the last user turn
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    section: Section
+    kind: Kind
+    text: str  # the statement or the prompt
+    location: Location
+    roles: Mapping[Role, Span] = field(default_factory=dict)
+    label: bool | None = None  # a statement's; None holds whatever the model says today
+    answers: tuple[str, ...] = ()  # accepted answers, the first being the one to teach; empty as for `label`
+    choices: tuple[str, ...] = ()  # a question's, without repeats
+    match: Match = "exact"
+    token: Token | None = None  # None follows `edit.token`
+    framing: Framing = field(default_factory=Framing)
+    also: tuple["Entry", ...] = ()  # other wordings, each with this entry's label or answers
+    held_out: bool = True  # False for a `test` entry that also stands in `fix`, `also` or `keep`

@@ -30,9 +30,10 @@ class Turn(NamedTuple):
 class Framing(NamedTuple):
     """How an entry is put to the model: the spec's `task` with the entry's own overrides."""
 
-    template: str = "{statement}:"  # statements only; the placeholder is replaced, never evaluated
-    true_label: str = " True"
-    false_label: str = " False"
+    # For statements. None takes what `finetune` saved with the model, else the paper's.
+    template: str | None = None  # "{statement}" is replaced, never evaluated
+    true_label: str | None = None
+    false_label: str | None = None
     chat: bool | Literal["auto"] = "auto"
     turns: tuple[Turn, ...] = ()  # the system prompt and earlier messages; the entry's text is the last user turn
 

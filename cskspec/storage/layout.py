@@ -1,0 +1,69 @@
+"""Where each tensor lies in a safetensors file.
+
+The library gives arrays but no offsets. Offsets let a model be hashed and patched without a framework, and without
+holding more than a piece of it in memory.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+CHUNK_BYTES = 1 << 18  # small enough to be hashed while it is still in the processor's cache
+LENGTH_BYTES = 8
+MAX_HEADER_BYTES = 100_000_000  # the format's own limit
+
+
+class StoredTensor(NamedTuple):
+    file: Path
+    name: str
+    dtype: str  # as the format spells it: F32, BF16, ...
+    shape: tuple[int, ...]
+    start: int  # in bytes from the start of the file
+    end: int
+
+    def chunks(self) -> Iterator[bytes]:
+        with self.file.open("rb") as stream:
+            stream.seek(self.start)
+            for position in range(self.start, self.end, CHUNK_BYTES):
+                yield stream.read(min(CHUNK_BYTES, self.end - position))
+
+
+class Layout(NamedTuple):
+    tensors: dict[str, StoredTensor]  # in the file's order
+    metadata: dict[str, str]
+
+
+def read_layout(file: Path) -> Layout:
+    """Raise ValueError unless the file is a header followed by exactly the data that it declares."""
+    size = file.stat().st_size
+    with file.open("rb") as stream:
+        length = int.from_bytes(stream.read(LENGTH_BYTES), "little")
+        if length > min(size - LENGTH_BYTES, MAX_HEADER_BYTES):
+            raise ValueError("it has no safetensors header")
+        text = stream.read(length)
+    position = LENGTH_BYTES + length
+    try:
+        header = json.loads(text)
+        metadata = dict(header.pop("__metadata__", None) or {})
+        tensors = [
+            StoredTensor(
+                file,
+                name,
+                str(entry["dtype"]),
+                tuple(map(int, entry["shape"])),
+                *(position + int(offset) for offset in entry["data_offsets"]),
+            )
+            for name, entry in header.items()
+        ]
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError("its safetensors header cannot be read") from error
+
+    tensors.sort(key=lambda tensor: (tensor.start, tensor.end))
+    for tensor in tensors:
+        if not position == tensor.start <= tensor.end:
+            raise ValueError("its tensors overlap or leave gaps")
+        position = tensor.end
+    if position != size:
+        raise ValueError(f"it has {size:,} bytes where its header declares {position:,}")
+    return Layout({tensor.name: tensor for tensor in tensors}, metadata)

@@ -1,0 +1,36 @@
+"""The spec language: YAML or the DSL to a `Spec`, and a `Spec` to the `Program` that the later passes read."""
+
+from cskspec.spec.data import Columns
+from cskspec.spec.edit import Edit, LayerRule
+from cskspec.spec.entry import Entry
+from cskspec.spec.gates import GATES, GateRule, Require
+from cskspec.spec.load import Syntax, load_spec, read_statements, syntax_of
+from cskspec.spec.program import Program, Requirement, resolve
+from cskspec.spec.roles import is_unspaced, is_word_boundary
+from cskspec.spec.schema import DataFile, Item, Labels, Message, ModelRef, Spec, Task
+
+__all__ = [
+    "GATES",
+    "Columns",
+    "DataFile",
+    "Edit",
+    "Entry",
+    "GateRule",
+    "Item",
+    "Labels",
+    "LayerRule",
+    "Message",
+    "ModelRef",
+    "Program",
+    "Require",
+    "Requirement",
+    "Spec",
+    "Syntax",
+    "Task",
+    "is_unspaced",
+    "is_word_boundary",
+    "load_spec",
+    "read_statements",
+    "resolve",
+    "syntax_of",
+]

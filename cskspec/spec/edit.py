@@ -1,33 +1,81 @@
 """The `edit` section: where to edit, by which method, and the method's settings."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
-
+from cskspec.spec.fields import Many, Section, Text, invalid
+from cskspec.spec.limits import MAX_LAYER
 
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
+Layer = Annotated[int, Field(ge=0, le=MAX_LAYER)]
+
+
+def _read_range(value: Any) -> Any:
+    """The first and last layer of `4..8`, or of a lone `4`."""
+    if not isinstance(value, str):
+        return value
+    if not (found := re.fullmatch(r"([0-9]{1,3})(?: *\.\. *([0-9]{1,3}))?", value)):
+        hint = "Write a range as 4..8, counted from zero with both ends included. `layers` also takes a list or auto."
+        raise invalid("bad-layers", f"{value!r} is not a range of layers", hint)
+    return _ascending((int(found[1]), int(found[2] or found[1])))
+
+
+def _ascending(ends: tuple[int, int]) -> tuple[int, int]:
+    first, last = ends
+    if first > last:
+        raise invalid("bad-layers", f"the range {first}..{last} runs backwards", f"Write {last}..{first}.")
+    return ends
+
+
+def _read_layers(value: Any) -> Any:
+    if isinstance(value, str) and value != "auto":
+        first, last = _read_range(value)
+        return tuple(range(first, last + 1))
+    return value
+
+
+def _in_order(layers: tuple[int, ...]) -> tuple[int, ...]:
+    if not layers or len(set(layers)) < len(layers):
+        raise invalid("bad-layers", "the list of layers is empty or has a repeat", "List each layer once: [4, 5, 6].")
+    return tuple(sorted(layers))
+
+
+LayerRange = Annotated[
+    tuple[Layer, Layer], Field(strict=False), AfterValidator(_ascending), BeforeValidator(_read_range)
+]
 
 
 class LayerRule(Section):
     rule: Literal["max_effect", "max_moving_average", "earliest"]
     window: Annotated[int, Field(ge=1)] = 5
     shift: int = 0
-    within: tuple[int, int] | None = None
+    within: LayerRange | None = None
     """First and last layer that the window may use."""
+
+
+def _form_of_layers(value: Any) -> str:
+    return "<auto>" if value == "auto" else "<rule>" if isinstance(value, dict | LayerRule) else "<list>"
+
+
+Layers = Annotated[
+    Annotated[Literal["auto"], Tag("<auto>")]
+    | Annotated[Many[Layer], AfterValidator(_in_order), Tag("<list>")]
+    | Annotated[LayerRule, Tag("<rule>")],
+    Discriminator(_form_of_layers),
+    BeforeValidator(_read_layers),
+]
 
 
 class Edit(Section):
     token: Literal["subject", "verb", "object", "last", "auto"] = "auto"
-    layers: Literal["auto"] | tuple[int, ...] | LayerRule = "auto"
+    layers: Layers = "auto"
     method: Literal["refined", "memit_csk"] = "refined"
     scope: Literal["narrow", "wide"] = "narrow"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    statistics_text: str | None = None
+    statistics_text: Text | None = None
     """A text file for the key statistics. By default the model writes its own text."""
 
     learning_rate: Positive = 0.5

@@ -1,0 +1,122 @@
+"""A data file's rows as entries: which column gives which field, and what its cells mean."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from cskspec.errors import Diagnostic, Location, SpecError
+from cskspec.spec.limits import MAX_ENTRIES
+from cskspec.spec.schema import DataFile, Item
+from cskspec.spec.tables import Table, folded, read_table
+from cskspec.spec.validation import explain, suggest
+
+_LISTS = frozenset({"answer", "choices", "also", "messages", "labels"})
+
+
+class Columns(NamedTuple):
+    """How one data file was read."""
+
+    file: str  # as in its entries' locations
+    section: str
+    used: Mapping[str, str]  # field -> column
+    ignored: tuple[str, ...]
+    rows: int
+    location: Location  # where the spec names the file
+
+
+def read_items(
+    source: DataFile, path: Path, section: str, locate: Callable[..., Location], problems: list[Diagnostic]
+) -> tuple[list[tuple[Location, Item]], Columns]:
+    """The good rows of a file. Bad rows are added to `problems`; a file that cannot be used at all raises."""
+    names = {field: field for field in Item.model_fields} | source.columns
+    table = read_table(path, locate("file"), {folded(name) for name in names.values() if name})
+    problems.extend(table.problems)
+    if len(table.rows) > MAX_ENTRIES:
+        raise SpecError(too_many_entries(locate("file")))
+    used = _choose_columns(source, table, locate) if table.columns else {}
+    # A row of a true-or-false file stays a statement when its label is blank or unread.
+    judged = "label" in used or "label" in map(folded, table.columns)
+
+    # A format whose records are not flat needs only to give other `fields` here.
+    items = []
+    validate = Item.__pydantic_validator__.validate_python
+    for location, row in table.rows:
+        if not (fields := _fields_of(row, used)) and not any(row.values()):
+            continue
+        if judged and "prompt" in fields and fields.keys().isdisjoint(("statement", "answer", "choices")):
+            fields["statement"] = fields.pop("prompt")
+        try:
+            items.append((location, validate(fields, strict=False)))
+        except ValidationError as failure:
+            problems.extend(explain(error, Item, location) for error in failure.errors(include_url=False))
+    if not table.rows and not table.problems:
+        message = f"{source.file!r} has no entries"
+        problems.append(Diagnostic("empty-file", message, "Add rows, or remove it.", locate("file"), "warning"))
+    ignored = tuple(column for column in table.columns if column not in used.values())
+    return items, Columns(str(path), section, used, ignored, len(items), locate())
+
+
+def too_many_entries(location: Location) -> Diagnostic:
+    return Diagnostic("too-large", f"there are more than {MAX_ENTRIES:,} entries", "Split the spec.", location)
+
+
+def _choose_columns(source: DataFile, table: Table, locate: Callable[..., Location]) -> dict[str, str]:
+    """The column for each field: the one that `columns` names, else an unclaimed one with the field's own name."""
+    claimed = {folded(column) for column in source.columns.values() if column}
+    if source.columns.get("statement") and not {"answer", "choices"} & source.columns.keys():
+        claimed |= {"prompt", "answer", "choices"}  # the user has said that the rows are statements
+    elif source.columns.get("answer") and "label" not in source.columns:
+        claimed |= {"statement", "label"}
+    names = {field: field for field in Item.model_fields if field not in claimed} | source.columns
+
+    used, problems = {}, []
+    by_folded: dict[str, list[str]] = {}
+    for column in table.columns:
+        by_folded.setdefault(folded(column), []).append(column)
+    for field, name in names.items():
+        found = by_folded.get(folded(name), []) if name else []
+        if field in source.columns and name in found:  # an exact name tells `Label` from `label`
+            found = [column for column in found if column == name]
+        if field not in Item.model_fields:
+            hint = suggest(field, Item.model_fields)
+            problems.append(Diagnostic("unknown-key", f"unknown field {field!r}", hint, locate("columns", field)))
+        elif len(found) == 1:
+            used[field] = found[0]
+        elif found:
+            message = f"{len(found)} columns could give `{field}`: {', '.join(map(repr, found))}"
+            problems.append(Diagnostic("repeated-column", message, "Rename all but one.", table.header))
+        elif name and field in source.columns:
+            message, hint = f"{source.file!r} has no column {name!r}", suggest(name, table.columns)
+            problems.append(Diagnostic("missing-column", message, hint, locate("columns", field)))
+    if not problems and "statement" not in used and "prompt" not in used:
+        message = f"no column is called statement or prompt; found {', '.join(map(repr, table.columns[:20]))}"
+        hint = "Add a header row, or name the column beside `file`, as in columns: {statement: Claim}."
+        problems.append(Diagnostic("missing-column", message, hint, table.header))
+    if problems:
+        raise SpecError(*problems)
+    return used
+
+
+def _fields_of(row: Mapping[str, Any], used: Mapping[str, str]) -> dict[str, Any]:
+    fields = {}
+    for field, column in used.items():
+        cell = row.get(column)
+        if isinstance(cell, str):
+            if cell and not cell.isspace():
+                fields[field] = _list_in(cell, field) if field in _LISTS else cell
+        elif cell is not None:
+            fields[field] = str(cell).lower() if field == "answer" and isinstance(cell, bool) else cell
+    return fields
+
+
+def _list_in(cell: str, field: str) -> Any:
+    """A sheet's cell holds several values as JSON or, except for an answer, with `|` between them."""
+    if cell.lstrip().startswith(('["',) if field == "answer" else ("[", "{")):
+        try:
+            return json.loads(cell, parse_int=str, parse_float=str)
+        except (ValueError, RecursionError):
+            pass  # then it is text that starts with a bracket
+    return [part for part in cell.split("|") if part.strip()] if field in ("choices", "also") else cell

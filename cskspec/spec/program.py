@@ -1,0 +1,193 @@
+"""A spec to a `Program`: files read, entries lowered and reconciled, and every check that needs no model made."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from cskspec.errors import Diagnostic, Location, SpecError
+from cskspec.spec.data import Columns, read_items, too_many_entries
+from cskspec.spec.digest import solver_digest
+from cskspec.spec.document import Document, Key
+from cskspec.spec.edit import Edit
+from cskspec.spec.entry import ROLES, Entry, Framing, Section
+from cskspec.spec.files import collector_paused, read_text
+from cskspec.spec.limits import MAX_ENTRIES
+from cskspec.spec.lowering import frame, lower
+from cskspec.spec.repeats import reconcile
+from cskspec.spec.schema import DataFile, Item, ModelRef, Spec
+
+
+class Requirement(NamedTuple):
+    limit: float
+    location: Location
+
+
+@dataclass(frozen=True)
+class Program:
+    file: str  # the spec's path, for display
+    model: ModelRef
+    folder: Path  # the spec's paths are relative to this
+    fix: tuple[Entry, ...]
+    keep: tuple[Entry, ...]
+    test: tuple[Entry, ...]
+    edit: Edit
+    statistics_text: str | None  # the file's content
+    require: Mapping[str, Requirement]  # only the gates that the user wrote
+    warnings: tuple[Diagnostic, ...]
+    columns: tuple[Columns, ...]  # one for each `file` entry
+    document: Document = field(repr=False, compare=False)
+
+    def locate(self, *path: Key) -> Location:
+        """Where a value stands in the spec, as in `locate("edit", "layers")`, else its nearest parent."""
+        return self.document.locate(path)
+
+    @cached_property
+    def digest(self) -> str:
+        with collector_paused():
+            return solver_digest(self.fix, self.keep, self.edit, self.statistics_text)
+
+
+def resolve(spec: Spec) -> Program:
+    """The spec as the later passes need it. A loaded spec was resolved when it was loaded."""
+    origin = spec._origin
+    if origin.resolved and origin.resolved[0] is spec:  # a changed copy shares the origin
+        program: Program = origin.resolved[1]
+        return program
+    with collector_paused():
+        return _resolve(spec, origin.document, origin.folder)
+
+
+def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
+    reader = EntryReader(document, folder, frame(spec.task, Framing()))
+    written: dict[Section, tuple[Item | DataFile, ...]] = {"fix": spec.fix, "keep": spec.keep, "test": spec.test}
+    sections = {section: reader.read(section, items) for section, items in written.items()}
+    whole = document.complete and not has_errors(reader.problems)
+    problems = [*document.problems, *reader.problems]
+    fix, keep, test = reconcile(sections, problems)
+    problems.extend(_missing_roles(fix, spec.edit))
+
+    limits = spec.require.model_dump(exclude_none=True)
+    require = {name: Requirement(limit, document.locate(("require", name))) for name, limit in limits.items()}
+    if whole:  # else what seems to be absent may only be wrong
+        problems.extend(_idle_gates(require, fix, test))
+        if not fix:
+            hint = "Add a statement with its label, or a prompt with its answer."
+            problems.append(Diagnostic("nothing-to-fix", "`fix` has no entries", hint, document.locate(["fix"])))
+
+    statistics_text = None
+    if name := spec.edit.statistics_text:
+        try:
+            statistics_text = _read_corpus(reader.path_of(name), document.locate(("edit", "statistics_text")))
+        except SpecError as error:
+            problems.extend(error.diagnostics)
+
+    return Program(
+        file=document.file,
+        model=spec.model,
+        folder=folder,
+        fix=fix,
+        keep=keep,
+        test=test,
+        edit=spec.edit,
+        statistics_text=statistics_text,
+        require=require,
+        warnings=only_warnings(problems, document.file),
+        columns=tuple(reader.columns),
+        document=document,
+    )
+
+
+@dataclass
+class EntryReader:
+    """Lowers written entries and the rows of data files, and gathers what is wrong with them."""
+
+    document: Document
+    folder: Path
+    framing: Framing
+    problems: list[Diagnostic] = field(default_factory=list)
+    columns: list[Columns] = field(default_factory=list)
+    count: int = 0
+
+    def read(self, section: Section, items: Iterable[Item | DataFile]) -> list[Entry]:
+        entries: list[Entry] = []
+        for index, item in enumerate(items):
+            locate = partial(self._locate, section, index)
+            try:
+                if isinstance(item, DataFile):
+                    entries.extend(self._read_file(item, section, locate))
+                else:
+                    self.count += 1
+                    entries.append(lower(item, section, self.framing, locate))
+            except SpecError as error:
+                self.problems.extend(error.diagnostics)
+            if self.count > MAX_ENTRIES:
+                raise SpecError(too_many_entries(locate()))
+        return entries
+
+    def path_of(self, name: str) -> Path:
+        """Relative to the working folder if it lies there, which is how diagnostics should show it."""
+        path, here = self.folder / name, Path.cwd()
+        return path.relative_to(here) if path.is_relative_to(here) else path
+
+    def _locate(self, *path: Key) -> Location:
+        return self.document.locate(path)
+
+    def _read_file(self, source: DataFile, section: Section, locate: Callable[..., Location]) -> Iterator[Entry]:
+        rows, columns = read_items(source, self.path_of(source.file), section, locate, self.problems)
+        self.columns.append(columns)
+        self.count += len(rows)
+        framing = frame(source, self.framing)
+        for location, item in rows:
+            try:
+                yield lower(item, section, framing, lambda *_, row=location: row, source)
+            except SpecError as error:
+                self.problems.extend(error.diagnostics)
+
+
+def has_errors(problems: Iterable[Diagnostic]) -> bool:
+    return any(problem.severity == "error" for problem in problems)
+
+
+def only_warnings(problems: Iterable[Diagnostic], spec_file: str) -> tuple[Diagnostic, ...]:
+    """The problems in reading order, the spec's own first. If any is an error, they are all raised."""
+
+    def reading_order(problem: Diagnostic) -> tuple[bool, Location]:
+        location = problem.location or Location(spec_file)
+        return location.file != spec_file, location
+
+    ordered = tuple(sorted(dict.fromkeys(problems), key=reading_order))
+    if has_errors(ordered):
+        raise SpecError(*ordered)
+    return ordered
+
+
+def _missing_roles(fix: Iterable[Entry], edit: Edit) -> Iterator[Diagnostic]:
+    for entry in fix:
+        token = entry.token or edit.token
+        if token in ROLES and token not in entry.roles:
+            message = f"the edit is to be made at the {token}, and {entry.text!r} marks none"
+            hint = f"Give its `{token}`, or mark it in the spec as [{token}: word], or give this entry `token: last`."
+            yield Diagnostic("missing-role", message, hint, entry.location)
+
+
+def _idle_gates(
+    require: Mapping[str, Requirement], fix: Iterable[Entry], test: Iterable[Entry]
+) -> Iterator[Diagnostic]:
+    needs = {
+        "relapse": (any(entry.held_out for entry in test), "`test` entries that are not in `fix` or `keep`"),
+        "also": (any(entry.also for entry in fix), "`also` wordings to a `fix` entry"),
+    }
+    for name, (present, what) in needs.items():
+        if name in require and not present:
+            message, hint = f"the gate `{name}` has nothing to measure", f"Add {what}, or remove the gate."
+            yield Diagnostic("nothing-to-measure", message, hint, require[name].location)
+
+
+def _read_corpus(path: Path, named_at: Location) -> str:
+    text = read_text(path, named_at)
+    if not text.strip():
+        hint = "Fill it with general text, or remove `statistics_text`."
+        raise SpecError(Diagnostic("empty-file", f"{str(path)!r} has no text", hint, named_at))
+    return text

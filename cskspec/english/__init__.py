@@ -1,8 +1,9 @@
 """What the compiler knows of English: roles, related words and rewordings, from dictionaries and rules alone."""
 
 from cskspec.english.forms import lemma
+from cskspec.english.rewording import rewordings
 from cskspec.english.roles import content_words, find_roles
 from cskspec.english.substitution import substitute
 from cskspec.english.supply import common_words, siblings, synonyms
 
-__all__ = ["common_words", "content_words", "find_roles", "lemma", "siblings", "substitute", "synonyms"]
+__all__ = ["common_words", "content_words", "find_roles", "lemma", "rewordings", "siblings", "substitute", "synonyms"]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cskspec.english.forms import is_plural, verb_forms
 from cskspec.english.words import (
+    ARTICLES,
     AUXILIARIES,
     BE,
     DETERMINERS,
@@ -63,10 +64,17 @@ def main_verb(words: Sequence[Word], start: int) -> int:
     for following in range(start + 1, len(words)):
         if is_adverb(words[following].key):
             continue
-        if not _governs(words[at].key, words[following:][:2]):
+        if not _governs(words[at].key, words[following : following + 2]):
             break
         at = following
     return at
+
+
+def is_command(words: Sequence[Word]) -> bool:
+    """Whether the text opens with a bare verb, as "Name the capital of France" does."""
+    if len(words) < 2 or not words[0].is_content or not weight_as(words[0].key, "verb"):
+        return False
+    return "VB" in verb_forms(words[0].key) and words[1].text in ARTICLES | PRONOUNS
 
 
 def verb_odds(key: str) -> float:

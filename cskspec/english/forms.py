@@ -24,7 +24,7 @@ _ENDINGS: dict[Pos, tuple[tuple[str, str], ...]] = {
 _ALWAYS_PLURAL = {"people", "cattle", "police", "clothes", "scissors", "pants", "trousers", "jeans", "pliers", "tongs"}
 _SAME_IN_PLURAL = {"fish", "sheep", "deer", "bison", "moose", "salmon", "trout", "aircraft", "series", "species"}
 # Nouns whose plural is common, but means something else.
-_UNCOUNTED = {"wood", "paper", "glass", "sand", "wind", "fire", "work", "time", "light", "hair", "iron", "cloth"}
+_UNCOUNTED = {"wood", "paper", "glass", "sand", "wind", "fire", "work", "time", "light", "hair", "iron", "grass"}
 _STUFF = {"noun.substance", "noun.food", "noun.phenomenon"}
 _VOWEL_SOUND = re.compile(r"(?!uni[^nmd]|u[bkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|heir|honest|hono|x-", re.IGNORECASE)
 
@@ -69,7 +69,7 @@ def base(word: str, pos: Pos) -> str:
     """The likeliest lemma of one lower-case word; the word itself if none is known."""
     if word in _ALWAYS_PLURAL:
         return word
-    listed: tuple[str, ...] = lemminflect.getAllLemmas(word).get(pos.upper(), ())
+    listed = _listed_lemmas(word).get(pos.upper(), ())
     stems = [word.removesuffix(old) + new for old, new in _ENDINGS.get(pos, ()) if word.endswith(old)]
     candidates = listed or [word, *(stem for stem in stems if not word.endswith("ss"))]
     return max(candidates, key=lambda candidate: weight(candidate, pos))
@@ -86,6 +86,8 @@ def plural(noun: str) -> str:
     if head in _ALWAYS_PLURAL | _SAME_IN_PLURAL:
         return noun
     spellings = ("people",) if head == "person" else _inflections(head, "NOUN").get("NNS", (head,))
+    if spellings == (head,) and frequency(head + "s"):
+        spellings = (head + "s",)
     return modifiers + space + max(spellings, key=lambda spelling: (spelling != head, frequency(spelling)))
 
 
@@ -99,6 +101,8 @@ def is_countable(noun: str) -> bool:
         return False
     if head in _SAME_IN_PLURAL or category in {"noun.animal", "noun.person"}:
         return True
+    if plural(head) == head or head.endswith("ness"):
+        return False
     return frequency(plural(head)) >= (0.12 if category in _STUFF else 0.025) * frequency(head)
 
 
@@ -121,6 +125,12 @@ def verb_forms(word: str) -> tuple[VerbForm, ...]:
 
 def indefinite_article(phrase: str) -> str:
     return "an" if _VOWEL_SOUND.match(phrase) else "a"
+
+
+@cache
+def _listed_lemmas(word: str) -> dict[str, tuple[str, ...]]:
+    table: dict[str, tuple[str, ...]] = lemminflect.getAllLemmas(word)
+    return table
 
 
 def _inflections(word: str, pos: str) -> dict[str, tuple[str, ...]]:

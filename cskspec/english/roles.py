@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from cskspec.english.clause import noun_phrase, parse, verb_odds
+from cskspec.english.clause import is_command, noun_phrase, parse, verb_odds
 from cskspec.english.forms import is_name, verb_forms
 from cskspec.english.words import (
     AUXILIARIES,
@@ -62,8 +62,9 @@ def _prompt_roles(words: Sequence[Word]) -> dict[Role, Span]:
     if clause and clause.verb.is_content:
         roles["verb"] = span_of([clause.verb])
         following = after[after.index(clause.verb) + 1 :]
+        beyond = [word.key for word in following if clause.object and word.start >= clause.object[-1].end]
         # Only a direct object that is complete: the prompt's last words lead into the answer.
-        if clause.object and following[0].key not in PREPOSITIONS and clause.object[-1] not in words[-2:]:
+        if beyond not in ([], ["of"]) and following[0].key not in PREPOSITIONS:
             roles["object"] = span_of(clause.object)
     return roles
 
@@ -71,10 +72,10 @@ def _prompt_roles(words: Sequence[Word]) -> dict[Role, Span]:
 def _topic(words: Sequence[Word]) -> Sequence[Word]:
     names = _names(words)
     name = max(names, key=len, default=[])
-    asks = words[0].key in QUESTION_WORDS | AUXILIARIES or words[-1].key == "?"
+    asks = words[0].key in QUESTION_WORDS | AUXILIARIES or words[-1].key == "?" or is_command(words)
     clause = None if asks else parse(words)
     subject = _owner(clause.subject if clause else noun_phrase(words))
-    if names and names[0][0] == words[0]:
+    if names and names[0][0] == words[0] and not is_command(words):
         return max(names[0], subject if clause and subject[:1] == words[:1] else [], key=len)
     if name and (asks or words[0].key in PREPOSITIONS | {"the"}):
         return name

@@ -19,10 +19,12 @@ from cskspec.english.forms import (
 from cskspec.english.words import BE, DO, HAVE, MODALS, PRONOUNS, is_adverb, split
 from cskspec.spec.entry import Role, Span
 
+Wording = tuple[str, dict[Role, Span]]  # a text and its roles
+
 _INDEFINITE_ARTICLE = re.compile(r"(?<!\S)an? $", re.IGNORECASE)
 
 
-def substitute(text: str, roles: Mapping[Role, Span], role: Role, word: str) -> tuple[str, dict[Role, Span]]:
+def substitute(text: str, roles: Mapping[Role, Span], role: Role, word: str) -> Wording:
     """The text with `word` in the place of `role`, and the spans of its roles.
 
     The word may be a lemma or inflected. It takes the old word's number, tense and capital, and "a" or "an" to suit;

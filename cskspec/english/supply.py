@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from cskspec.english.forms import base, is_name, lemma, part_of_speech
+from cskspec.english.forms import base, conjugate, is_name, lemma, part_of_speech
 from cskspec.english.usage import frequencies, frequency, is_offensive, is_plain
-from cskspec.english.wordnet import ANTONYM, HYPERNYM, HYPONYM, Pos, Synset, senses, weight
+from cskspec.english.wordnet import ANTONYM, HYPERNYM, HYPONYM, PARTS_OF_SPEECH, Pos, Synset, senses, weight
 from cskspec.english.words import FUNCTION_WORDS, word_set
 from cskspec.spec.entry import Role
 
@@ -15,11 +15,10 @@ _PHYSICAL = word_set(
     "noun.animal noun.artifact noun.body noun.food noun.object noun.plant noun.substance noun.phenomenon "
     "verb.body verb.change verb.consumption verb.contact verb.creation verb.motion verb.perception"
 )
-_PARTS_OF_SPEECH: tuple[Pos, ...] = ("noun", "verb", "adj", "adv")
 _COMMON = 600  # counts in `usage.frequency`
 _OBSCURE = 100
 _MOST_SYNONYMS = 12
-_ENOUGH_SIBLINGS = 8
+_ENOUGH_SIBLINGS = 5
 _MOST_SIBLINGS = 40
 _BASIC_VERB = 30  # in `wordnet.weight`
 _MOST_COMMON: dict[Pos, int] = {"noun": 3000, "verb": 600}
@@ -32,7 +31,12 @@ def common_words(role: Role) -> Sequence[str]:
 
 def synonyms(word: str, role: Role) -> list[str]:
     """Lemmas that mean the same as the word or nearly so, best first. A name has none."""
-    return list(_synonyms(lemma(word, role), part_of_speech(role)))
+    pos, phrase = part_of_speech(role), lemma(word, role)
+    if " " not in phrase or weight(phrase, pos):
+        return list(_synonyms(phrase, pos))
+    # A noun keeps its modifiers: "red car" gives "red automobile". A verb's particle fits no other verb.
+    modifiers, _, head = phrase.rpartition(" ")
+    return [f"{modifiers} {other}" for other in _synonyms(head, pos)] if pos == "noun" and phrase.islower() else []
 
 
 def siblings(word: str, role: Role) -> list[str]:
@@ -71,7 +75,6 @@ def _synonyms(word: str, pos: Pos) -> tuple[str, ...]:
                 familiarity = math.log(_count(other, pos) / _OBSCURE + 1.5)
                 scores[other] += likelihood * closeness * math.sqrt(_meanings(other, pos)[synset]) * familiarity
     scores.pop(word, None)
-    scores.pop(_entry(word, pos), None)
     ranked = sorted(scores, key=lambda other: -scores[other])[:_MOST_SYNONYMS]
     return tuple(other for other in ranked if scores[other] >= 0.05 * scores[ranked[0]])
 
@@ -82,7 +85,7 @@ def _near(meaning: Synset) -> Iterator[tuple[Synset, float]]:
         # A parent of many is too vague to stand for one of them.
         yield broader, 0.5 / max(1.0, len(broader.related(HYPONYM)) / 10) ** 1.5
     narrower = meaning.related(HYPONYM)
-    for synset in narrower:
+    for synset in narrower if len(narrower) < 100 else []:
         yield synset, 0.25 / max(1.0, len(narrower) / 12) ** 0.5
 
 
@@ -180,6 +183,8 @@ def _is_usable(word: str, pos: Pos) -> bool:
         return False
     # "Wolf" is a verb and "dead" a noun, but a reader would not take them so.
     reads_right = len(parts) > 1 or (base(word, pos) == word and _share_as(word, pos) >= 0.2)
+    if pos == "verb" and frequency(conjugate(parts[0], "VBG")) < max(_OBSCURE, 0.02 * frequency(parts[0])):
+        return False
     return reads_right and not is_offensive(word, pos)
 
 
@@ -192,5 +197,5 @@ def _count(word: str, pos: Pos) -> float:
 @cache
 def _share_as(word: str, pos: Pos) -> float:
     return weight(word, pos) / sum(
-        weight(word if other == pos else base(word, other), other) for other in _PARTS_OF_SPEECH
+        weight(word if other == pos else base(word, other), other) for other in PARTS_OF_SPEECH
     )

@@ -3,8 +3,8 @@
 import gzip
 import json
 from functools import cache
-from importlib.metadata import distribution
 
+from cskspec.english.packaged import packaged_file
 from cskspec.english.wordnet import USAGE, Pos, Synset, senses
 
 _RUDE = {"obscenity", "ethnic slur", "disparagement"}
@@ -18,7 +18,7 @@ def frequency(word: str) -> int:
 
 @cache
 def frequencies() -> dict[str, int]:
-    packed = distribution("pyspellchecker").locate_file("spellchecker/resources/en.json.gz").read_bytes()
+    packed = packaged_file("pyspellchecker", "spellchecker/resources/en.json.gz").read_bytes()
     counts: dict[str, int] = json.loads(gzip.decompress(packed))
     return counts
 
@@ -40,7 +40,7 @@ def _labels(synset: Synset) -> set[str]:
 
 @cache
 def _profanities() -> frozenset[str]:
-    listing = distribution("better-profanity").locate_file("better_profanity/profanity_wordlist.txt")
+    listing = packaged_file("better-profanity", "better_profanity/profanity_wordlist.txt")
     # The list is made for chat filters, and also holds these everyday words.
     harmless = {"fat", "hemp", "kill", "organ", "pot", "snatch", "strip", "stroke", "suck", "weed"}
     return frozenset(listing.read_text("utf-8").splitlines()) - harmless

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cskspec.english.forms import base
 from cskspec.english.usage import frequency
-from cskspec.english.wordnet import Pos, weight
+from cskspec.english.wordnet import PARTS_OF_SPEECH, Pos, weight
 from cskspec.spec.entry import Span
 
 
@@ -76,7 +76,11 @@ def is_adverb(key: str) -> bool:
 
 
 def is_known(key: str) -> bool:
-    return key in FUNCTION_WORDS or bool(frequency(key) or weight_as(key, "noun") or weight_as(key, "verb"))
+    if key in FUNCTION_WORDS:
+        return True
+    attested = sum(weight_as(key, pos) for pos in PARTS_OF_SPEECH)
+    # Nearly every pair of letters is an abbreviation of something.
+    return attested > 3 if len(key) < 3 else attested > 0 or frequency(key) > 500
 
 
 def is_english(words: Sequence[Word]) -> bool:

@@ -23,15 +23,19 @@ class StoredTensor(NamedTuple):
     end: int
 
     def chunks(self) -> Iterator[bytes]:
-        with self.file.open("rb") as stream:
-            stream.seek(self.start)
-            for position in range(self.start, self.end, CHUNK_BYTES):
-                yield stream.read(min(CHUNK_BYTES, self.end - position))
+        return read_chunks(self.file, self.start, self.end)
 
 
 class Layout(NamedTuple):
     tensors: dict[str, StoredTensor]  # in the file's order
     metadata: dict[str, str]
+
+
+def read_chunks(file: Path, start: int, end: int) -> Iterator[bytes]:
+    with file.open("rb") as stream:
+        stream.seek(start)
+        for position in range(start, end, CHUNK_BYTES):
+            yield stream.read(min(CHUNK_BYTES, end - position))
 
 
 def read_layout(file: Path) -> Layout:

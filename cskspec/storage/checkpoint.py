@@ -58,7 +58,7 @@ class Checkpoint:
     @cached_property
     def tensors(self) -> dict[str, StoredTensor]:
         """The stored tensors, by their names without the base model's prefix."""
-        tensors = {}
+        tensors: dict[str, StoredTensor] = {}
         for shard in self.shards:
             with _reading(shard):
                 tensors |= {bare_name(name): tensor for name, tensor in read_layout(shard).tensors.items()}

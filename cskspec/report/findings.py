@@ -1,0 +1,100 @@
+"""What went wrong in a report, as diagnostics: the terminal and the CI formats treat them like a spec's errors."""
+
+from collections.abc import Iterator
+
+from cskspec.errors import Diagnostic, Location
+from cskspec.report import wording
+from cskspec.report.record import Conflict, Flip, Gate, Report, Row
+
+_QUOTED_LENGTH = 120
+_RIVALS_NAMED = 3
+
+_HINTS = {
+    "efficacy": "Try another `token` for this entry, or more `layers`.",
+    "also": "Reword it to share more with its `fix` entry, or make it a `fix` entry of its own.",
+    "kept": "Look for a `fix` entry that says nearly the opposite.",
+    "relapse": "Put entries like this one under `keep`, so that the solver holds them.",
+}
+
+
+def findings(report: Report) -> list[Diagnostic]:
+    """The failed gates, the entries and neighbours behind them, and the compile's warnings. Errors come first."""
+    gates = [gate_finding(gate, report) for gate in report.gates if not gate.passed]
+    return [*gates, *entry_findings(report), *report.warnings]
+
+
+def gate_finding(gate: Gate, report: Report) -> Diagnostic:
+    counts = wording.gate_counts(gate)
+    measured = wording.gate_value(gate) + (f" ({counts})" if counts else "")
+    return Diagnostic(
+        "gate-failed",
+        f"{gate.name} is {measured}, and must be {wording.gate_limit(gate)}",
+        " ".join(report.advice) or f"Read report.html, or set another limit for `{gate.name}` under `require`.",
+        Location(report.spec),
+    )
+
+
+def entry_findings(report: Report) -> list[Diagnostic]:
+    """A failed entry is an error if its gate failed, and a warning if the gate's limit allows for it."""
+    failed = _failed_gates(report)
+    conflicts = {(conflict.source, conflict.text): conflict for conflict in report.conflicts}
+    found = [_row_finding(row, conflicts.get((row.source, row.text)), failed) for row in failed_rows(report)]
+    if "spillover" in failed:
+        found.extend(map(_flip_finding, report.flips))
+    return sorted(found, key=lambda finding: finding.severity != "error")
+
+
+def failed_rows(report: Report) -> list[Row]:
+    """The rows that count against a gate, those of failed gates first."""
+    failed = _failed_gates(report)
+    return sorted(_failures(report), key=lambda row: _gate_of(row) not in failed)
+
+
+def _failures(report: Report) -> Iterator[Row]:
+    for row in report.entries:
+        repeats_another = row.section == "test" and not row.held_out
+        if row.outcome in ("not_fixed", "broken") and not repeats_another:
+            yield row
+
+
+def _failed_gates(report: Report) -> set[str]:
+    return {gate.name for gate in report.gates if not gate.passed}
+
+
+def _gate_of(row: Row) -> str:
+    if row.section == "fix":
+        return "efficacy" if row.outcome == "not_fixed" else "kept"
+    return {"also": "also", "keep": "kept", "test": "relapse"}[row.section]
+
+
+def _row_finding(row: Row, conflict: Conflict | None, failed_gates: set[str]) -> Diagnostic:
+    gate = _gate_of(row)
+    code, gives = ("entry-not-fixed", "gives") if row.outcome == "not_fixed" else ("entry-broken", "now gives")
+    return Diagnostic(
+        code,
+        f"{_quoted(row.text)} {gives} {_quoted(row.after.text)}, not {_quoted(row.wanted)}",
+        _conflict_hint(conflict) if conflict and conflict.against else _HINTS[gate],
+        row.source,
+        "error" if gate in failed_gates else "warning",
+    )
+
+
+def _conflict_hint(conflict: Conflict) -> str:
+    rivals = ", ".join(
+        f"{_quoted(text)} ({place.file}:{place.line})" for place, text in conflict.against[:_RIVALS_NAMED]
+    )
+    unnamed = len(conflict.against) - _RIVALS_NAMED
+    return f"It pulls against {rivals}" + (f" and {unnamed:,} more." if unnamed > 0 else ".")
+
+
+def _flip_finding(flip: Flip) -> Diagnostic:
+    return Diagnostic(
+        "neighbour-flipped",
+        f"the neighbour {_quoted(flip.text)} went from {_quoted(flip.before)} to {_quoted(flip.after)}",
+        "If its old answer was right, put it under `keep`.",
+        flip.near,
+    )
+
+
+def _quoted(text: str) -> str:
+    return f'"{wording.clipped(text.strip(), _QUOTED_LENGTH)}"'

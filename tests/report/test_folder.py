@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+from cskspec.report.folder import write_reports
+from cskspec.report.record import Report
+from tests.report.samples import AWKWARD, failing, passing
+
+
+def names(folder):
+    return {file.name for file in folder.iterdir()}
+
+
+def test_report_json_is_the_record(tmp_path):
+    write_reports(failing(AWKWARD), tmp_path / "new")
+    assert Report.model_validate_json((tmp_path / "new/report.json").read_bytes()) == failing(AWKWARD)
+
+
+def test_a_failure_leaves_the_good_lock(tmp_path):
+    write_reports(passing(), tmp_path)
+    good = (tmp_path / "patch.lock").read_bytes()
+    write_reports(failing(), tmp_path)
+    assert (tmp_path / "patch.lock").read_bytes() == good
+    assert names(tmp_path) == {"report.json", "report.html", "patch.lock", "patch.failed.lock"}
+
+
+def test_a_pass_clears_the_failure_and_nothing_else(tmp_path):
+    write_reports(failing(), tmp_path)
+    (tmp_path / "patch.failed.safetensors").touch()
+    (tmp_path / "patch.failed.notes.md").touch()
+    write_reports(passing(), tmp_path)
+    assert names(tmp_path) == {"report.json", "report.html", "patch.lock", "patch.failed.notes.md"}
+
+
+def test_reports_need_no_torch():
+    modules = ", ".join(f"cskspec.report.{name}" for name in ("folder", "formats", "terminal"))
+    script = f"import sys, {modules}; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

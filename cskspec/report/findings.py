@@ -90,7 +90,7 @@ def _conflict_hint(conflict: Conflict) -> str:
 def _flip_finding(flip: Flip) -> Diagnostic:
     return Diagnostic(
         "neighbour-flipped",
-        f"the neighbour {_quoted(flip.text)} went from {_quoted(flip.before)} to {_quoted(flip.after)}",
+        f"{_quoted(flip.text)} went from {_quoted(flip.before)} to {_quoted(flip.after)}",
         "If its old answer was right, put it under `keep`.",
         flip.near,
     )

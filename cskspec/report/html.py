@@ -53,7 +53,7 @@ def _entry(row: Row) -> dict[str, object]:
     """A row for the page's script, which draws a page of them at a time."""
     notes = {
         "roles found automatically": row.roles_found and row.roles,
-        "held as the model had it": not row.labelled,
+        "unlabelled": not row.labelled,
         "not held out": row.section == "test" and not row.held_out,
     }
     return {

@@ -7,7 +7,7 @@ from cskspec.report import wording
 from cskspec.report.record import Report, Row
 from cskspec.spec.entry import ROLES
 
-_HEADER = "# Written by `cskspec compile`. Commit it with the patch; do not edit it. Margins are in whole nats."
+_HEADER = "# Written by `cskspec compile`. Do not edit it. Margins are in whole nats."
 _SECTIONS = ("fix", "also", "keep")  # tests never change the patch, so they never change its lock
 _PATH_SETTINGS = {"statistics_text"}  # the digest covers what the file holds, wherever it is
 

@@ -47,7 +47,7 @@ function answerCell(label, { text, right }) {
   const mark = element("span", right ? "right" : "wrong", right ? "✓" : "✕");
   mark.role = "img";
   mark.ariaLabel = right ? "right" : "wrong";
-  return labelled(label, "", mark, text);
+  return labelled(label, "", element("div", "answer", mark, element("span", "", text)));
 }
 
 function row(entry) {

@@ -7,7 +7,6 @@ import argparse
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -79,12 +78,12 @@ def main() -> None:
                 for name, command in commands.items():
                     runs[name].append(timed(command, output, cache))
 
-            print(f"{options.layers} layers at rank {rank}, median of {options.repeats}")
-            medians = {name: statistics.median(seconds for seconds, _ in results) for name, results in runs.items()}
-            for name, seconds in medians.items():
+            print(f"{options.layers} layers at rank {rank}, best of {options.repeats}")
+            best = {name: min(seconds for seconds, _ in results) for name, results in runs.items()}
+            for name, seconds in best.items():
                 peaks = [int(kib) for _, printed in runs[name] for kib in re.findall(r"VmHWM:\s*(\d+)", printed)]
                 memory = f"  peak {max(peaks) / 1024:.0f} MiB" if peaks else ""
-                print(f"  {name:18} {seconds:6.2f} s  {seconds / medians['copy']:.2f}x{memory}")
+                print(f"  {name:18} {seconds:6.2f} s  {seconds / best['copy']:.2f}x{memory}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ so anything less would tie it to the machine that compiled it.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,11 +18,10 @@ from cskspec.storage.layout import Layout, StoredTensor
 Matrix = NDArray[Any]
 Change = Sequence[Matrix]  # in fp32: two factors, or the dense change alone
 
-DTYPES: dict[str, np.dtype[Any]] = {
-    "F32": np.dtype(np.float32),
-    "BF16": np.dtype(ml_dtypes.bfloat16),
-    "F16": np.dtype(np.float16),
-}
+# numpy has no bf16, and importing ml_dtypes takes longer than copying a small model. So bf16 is held as its bits,
+# which are the upper half of an fp32.
+BF16 = np.dtype(np.uint16)
+DTYPES: dict[str, np.dtype[Any]] = {"F32": np.dtype(np.float32), "BF16": BF16, "F16": np.dtype(np.float16)}
 FLOAT64_BITS = 53
 BLOCK_ROWS = 512  # of a product, held in fp64 at one time
 
@@ -33,9 +31,10 @@ def added(weight: Matrix, change: Change, name: str) -> Matrix:
     if not all(np.isfinite(part).all() for part in change):
         raise _not_finite(f"the update to {name} holds NaN or infinity")
     with np.errstate(over="ignore", invalid="ignore"):
-        result: Matrix = (weight + dense(change)).astype(weight.dtype, copy=False)
-    if not np.isfinite(result).all():
-        raise _not_finite(f"{name} is not finite in {weight.dtype} once it is updated")
+        total = _widened(weight) + dense(change)
+    result = _rounded(total, weight.dtype)
+    if not (np.isfinite(total).all() and np.isfinite(_widened(result)).all()):
+        raise _not_finite(f"{name} is not finite in its dtype once it is updated")
     return result
 
 
@@ -106,8 +105,24 @@ def _largest(factor: Matrix, axis: int) -> Matrix:
 
 
 def _hash_as(matrix: Matrix, dtype: np.dtype[Any]) -> str:
+    return content_hash([raw_bytes(matrix if matrix.dtype == dtype else _rounded(_widened(matrix), dtype))])
+
+
+def _widened(matrix: Matrix) -> Matrix:
+    if matrix.dtype != BF16:
+        return matrix
+    widened: Matrix = (matrix.astype(np.uint32) << 16).view(np.float32)
+    return widened
+
+
+def _rounded(matrix: Matrix, dtype: np.dtype[Any]) -> Matrix:
+    """To the nearest, and ties to even, as torch rounds."""
     with np.errstate(over="ignore"):
-        return content_hash([raw_bytes(matrix.astype(dtype, copy=False))])
+        if dtype != BF16:
+            return matrix.astype(dtype, copy=False)
+        bits = matrix.astype(np.float32, copy=False).view(np.uint32)
+    rounded: Matrix = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(BF16)
+    return rounded
 
 
 def _not_finite(message: str) -> SpecError:

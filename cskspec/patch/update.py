@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cskspec.patch import matrices
-from cskspec.patch.matrices import DTYPES, Change, Matrix
+from cskspec.patch.matrices import BF16, Change, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +47,9 @@ class Update:
 
 def to_matrix(tensor: Tensor) -> Matrix:
     tensor = tensor.detach().cpu().contiguous()
-    if tensor.dtype == torch.bfloat16:  # torch and numpy each have the type, and neither knows the other's
-        return tensor.view(torch.int16).numpy().view(DTYPES["BF16"])
-    return tensor.numpy()
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
 def to_tensor(matrix: Matrix) -> Tensor:
-    if matrix.dtype == DTYPES["BF16"]:
-        return torch.from_numpy(matrix.view("int16")).view(torch.bfloat16)
-    return torch.from_numpy(matrix)
+    tensor = torch.from_numpy(matrix)
+    return tensor.view(torch.bfloat16) if matrix.dtype == BF16 else tensor

@@ -15,7 +15,10 @@ from cskspec.storage.layout import StoredTensor, read_chunks
 def copying(
     checkpoint: Checkpoint, folder: Path, replaced: Sequence[StoredTensor], advance: Advance
 ) -> Iterator[Callable[[StoredTensor, memoryview], None]]:
-    """Give the function that writes a tensor of `replaced`; each must be written. `advance` counts up to one."""
+    """Give the function that writes a tensor of `replaced`; each must be written.
+
+    `advance` counts up to one, and is called from two threads.
+    """
     copies = {file: folder / file.relative_to(checkpoint.folder) for file in checkpoint.files}
     total = sum(file.stat().st_size for file in copies)
     for copy in copies.values():

@@ -3,11 +3,13 @@
 from cskspec.spec.data import Columns
 from cskspec.spec.edit import Edit, LayerRule
 from cskspec.spec.entry import Entry
+from cskspec.spec.formatting import format_spec, write_spec
 from cskspec.spec.gates import GATES, GateRule, Require
 from cskspec.spec.load import Syntax, load_spec, read_statements, syntax_of
 from cskspec.spec.program import Program, Requirement, resolve
 from cskspec.spec.roles import is_unspaced, is_word_boundary
 from cskspec.spec.schema import DataFile, Item, Labels, Message, ModelRef, Spec, Task
+from cskspec.spec.starter import starter
 
 __all__ = [
     "GATES",
@@ -27,10 +29,13 @@ __all__ = [
     "Spec",
     "Syntax",
     "Task",
+    "format_spec",
     "is_unspaced",
     "is_word_boundary",
     "load_spec",
     "read_statements",
     "resolve",
+    "starter",
     "syntax_of",
+    "write_spec",
 ]

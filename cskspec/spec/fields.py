@@ -47,3 +47,8 @@ Truth = Annotated[bool, Field(strict=True), BeforeValidator(read_truth)]
 
 # Keys whose values are always the user's own words: a bare `null` is that word, and the DSL always quotes them.
 WORDING_KEYS = frozenset({"statement", "prompt", "answer", "choices", "also", "content"})
+
+
+def topic_under(topic: str, key: str) -> str:
+    """The key that decides how a value is spelled: its own, unless a parent decides for all its children."""
+    return topic if topic in ("edit", "require", "columns") else key

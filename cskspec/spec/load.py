@@ -26,18 +26,22 @@ def syntax_of(path: str | PathLike[str]) -> Syntax:
     raise SpecError(Diagnostic("unknown-format", message, hint, Location(str(path))))
 
 
-def read_document(text: str, file: str, syntax: Syntax) -> Document:
-    return read_yaml(text, file)
+def read_document(path: str | PathLike[str]) -> tuple[str, Document]:
+    syntax, file = syntax_of(path), str(path)
+    text = read_text(Path(path), Location(file))
+    if syntax == "yaml":
+        return text, read_yaml(text, file)
+    from cskspec.spec.dsl_reader import read_dsl  # Lark is slow to import
+
+    return text, read_dsl(text, file)
 
 
 def load_spec(path: str | PathLike[str]) -> Spec:
     """Read and check a spec and its data files. A `SpecError` holds everything that is wrong with them."""
-    path = Path(path)
     with collector_paused():
-        syntax = syntax_of(path)
-        document = read_document(read_text(path, Location(str(path))), str(path), syntax)
+        _, document = read_document(path)
         spec = validate(document)
-        spec._origin = origin = Origin(document, path.absolute().parent)
+        spec._origin = origin = Origin(document, Path(path).absolute().parent)
         origin.resolved = spec, resolve(spec)
     return spec
 

@@ -80,8 +80,8 @@ def _unseen(entries: Iterable[Entry], seen: dict[Hashable, Entry], problems: lis
         first = seen.setdefault(_key(entry), entry)
         if first is entry:
             yield entry
-        else:
-            _agree(first, entry, problems)
+        else:  # it is dropped, so the answer that is taught must do for it
+            _agree(replace(first, answers=first.answers[:1]), entry, problems)
 
 
 def _agree(first: Entry, second: Entry, problems: list[Diagnostic]) -> bool:

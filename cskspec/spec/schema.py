@@ -154,5 +154,5 @@ class Spec(Section):
         """A heading with nothing under it, as when its lines are commented out, is an empty section."""
         if not isinstance(given, dict):
             return given
-        empty = {"task": {}, "fix": (), "keep": (), "test": (), "edit": {}, "require": {}}
+        empty: dict[str, Any] = {"task": {}, "fix": (), "keep": (), "test": (), "edit": {}, "require": {}}
         return {key: empty.get(key) if value is None else value for key, value in given.items()}

@@ -8,12 +8,14 @@ import yaml
 
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.spec.document import Comment, Document, Map, Seq
-from cskspec.spec.fields import WORDING_KEYS
+from cskspec.spec.fields import WORDING_KEYS, topic_under
 from cskspec.spec.limits import MAX_ALIASED_BYTES, MAX_NESTING
 
 _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+_SCALAR: Any = yaml.ScalarEvent  # untyped, because the stubs take every mark for optional
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BREAKS = "\n\x85\u2028\u2029"  # all of these end a line in YAML
+YAML_LINE_BREAK = re.compile(f"[{_BREAKS}]")
 _COMMENT = re.compile(f"#[^{_BREAKS}]*")
 _CUT_AT_HASH = re.compile(r"[ \t]+#[^\s#]")
 _CUT_AT_COMMA = re.compile(r"(?<=\d),\d{3}\b")
@@ -66,23 +68,23 @@ class _Reader:
         if event.tag:
             raise self.refuse(event, "syntax", f"the tag {event.tag!r} is not allowed", _QUOTE_HINT)
         aliased, last, value = self.aliased, event, None
-        if kind is yaml.ScalarEvent:
+        if kind is _SCALAR:
             value = event.value if event.style else self.unquoted(event, key)
         elif depth == MAX_NESTING:
             raise self.refuse(event, "too-large", f"nested more than {MAX_NESTING} deep", "No spec needs that.")
         elif kind is yaml.MappingStartEvent:
-            value, last = self.mapping(depth + 1)
+            value, last = self.mapping(key, depth + 1)
         else:
             value, last = self.sequence(key, depth + 1)
         if event.anchor:
             self.anchors[event.anchor] = value, last.end_mark.index - event.start_mark.index + self.aliased - aliased
         return value
 
-    def mapping(self, depth: int) -> tuple[Map, Any]:
+    def mapping(self, topic: str, depth: int) -> tuple[Map, Any]:
         node, next_event = Map(), self.next_event
-        while type(name := next_event()) is yaml.ScalarEvent:
+        while type(name := next_event()) is _SCALAR:
             key, event = name.value, next_event()
-            value = self.node(event, key, depth)
+            value = self.node(event, topic_under(topic, key), depth)
             at, value_at = name.start_mark, event.start_mark
             if key in node:
                 self.document.report_repeat(node, key, at.line + 1, at.column + 1)
@@ -138,7 +140,7 @@ def yaml_comments(text: str) -> Iterator[Comment]:
     line, counted = 1, 0
     for start, end in _gaps(text) if "#" in text else ():
         for found in _COMMENT.finditer(text, start, end):
-            before = re.split(f"[{_BREAKS}]", text[counted : found.start()])
+            before = YAML_LINE_BREAK.split(text[counted : found.start()])
             line, counted = line + len(before) - 1, found.end()
             yield Comment(line, found[0].rstrip(), trailing=bool(before[-1].strip()))
 
@@ -147,7 +149,7 @@ def _gaps(text: str) -> Iterator[tuple[int, int]]:
     start, last_hash = 0, text.rfind("#")
     events: Iterator[Any] = yaml.parse(text, _Loader)
     for event in events:
-        if type(event) is yaml.ScalarEvent and event.value:
+        if type(event) is _SCALAR and event.value:
             end = event.start_mark.index
             if event.anchor or event.style in ("|", ">"):  # the scalar's span starts with a header
                 header = re.compile(rf"(&[\w-]+(\s|{_COMMENT.pattern})*)?([|>][^{_BREAKS}]*)?").match(text, end)

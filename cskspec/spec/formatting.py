@@ -36,6 +36,8 @@ def format_spec(path: str | PathLike[str], to: Syntax | None = None) -> str:
         syntax = syntax_of(path)
         lines = list(_WRITERS[to or syntax](document.root))
         comments, source = _comments_and_lines(text, syntax)
+        if to in (None, syntax):  # an entry that is commented out stays under its heading
+            comments = [_indented_as(source[comment.line - 1], comment) for comment in comments]
         headings = _headings(document)
         starts = headings.union([line.source for line in lines], [comment.line for comment in comments])
         blanks = [Comment(start - 1, "", False) for start in starts if start > 1 and not source[start - 2].strip()]
@@ -57,6 +59,10 @@ def _comments_and_lines(text: str, syntax: Syntax) -> tuple[list[Comment], list[
     from cskspec.spec.dsl_reader import dsl_comments  # Lark is slow to import
 
     return list(dsl_comments(text)), text.split("\n")
+
+
+def _indented_as(line: str, comment: Comment) -> Comment:
+    return comment._replace(text="  " + comment.text) if line[0].isspace() and not comment.trailing else comment
 
 
 def _headings(document: Document) -> set[int]:

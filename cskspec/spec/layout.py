@@ -59,6 +59,6 @@ def join_lines(lines: Sequence[Line], comments: Iterable[Comment], headings: Col
         for text in above.get(index, ()):
             if text or (written and written[-1]):
                 indent = len(line.text) - len(line.text.lstrip())
-                written.append(text and " " * indent + text)
+                written.append(text and (" " * indent + text.lstrip() if indent else text))
         written.append(f"{line.text}  {beside[index]}{line.more}" if index in beside else line.text + line.more)
     return "\n".join(written).rstrip("\n") + "\n"

@@ -26,8 +26,7 @@ def reconcile(
 
     test = _merged(_with_wordings(sections["test"]), problems)
     for key, entry in test.items():
-        if key in seen:
-            _agree(seen[key], entry, problems)
+        if key in seen and _agree(seen[key], entry, problems):
             test[key] = replace(entry, held_out=False)
     if leaked := [entry for entry in test.values() if not entry.held_out]:
         message = "under `test` and also under `fix` or `keep`, so not held out and left out of `relapse`"

@@ -10,10 +10,13 @@ Display = Callable[[str, float], AbstractContextManager[Advance]]
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
-def track(description: str, total: float) -> AbstractContextManager[Advance]:
-    """Open a task of `total` units, and give the function that counts units as done. Tasks may nest."""
+def track(description: str | None, total: float) -> AbstractContextManager[Advance]:
+    """Open a task of `total` units, and give the function that counts units as done. Tasks may nest.
+
+    A task with no description is part of a larger one, and is not shown.
+    """
     display = _display.get()
-    return display(description, total) if display else nullcontext(lambda _units: None)
+    return display(description, total) if display and description else nullcontext(lambda _units: None)
 
 
 @contextmanager

@@ -36,3 +36,11 @@ def gpt2(tiny):
 @pytest.fixture(scope="session")
 def llama(tiny):
     return tiny("llama")
+
+
+@pytest.fixture
+def fp32(monkeypatch):
+    """Work as a CPU without bf16 does, so that results can be compared closely."""
+    import torch
+
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)

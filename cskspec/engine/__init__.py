@@ -1,0 +1,1 @@
+"""The model and the one runner that makes every forward pass."""

@@ -1,0 +1,45 @@
+"""Which device to work on, and in which precision and batch size it is quickest."""
+
+import os
+
+import torch
+
+from cskspec.errors import Diagnostic, RunError
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The named device, or the best one present. Under torchrun each process takes its own GPU."""
+    present = [kind for kind, found in _backends().items() if found]
+    kind = name or present[0]
+    if kind not in present:
+        raise RunError(
+            Diagnostic("no-device", f"there is no {kind!r} device here", f"use --device {' or '.join(present)}")
+        )
+    return torch.device(kind, int(os.environ.get("LOCAL_RANK", 0))) if kind == "cuda" else torch.device(kind)
+
+
+def _backends() -> dict[str, bool]:
+    return {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+
+
+def is_native(dtype: torch.dtype, device: torch.device) -> bool:
+    """Whether the hardware multiplies in `dtype` itself. Emulated, half precision is slower than fp32."""
+    if dtype == torch.float32 or device.type == "mps":
+        return True
+    if device.type == "cuda":
+        return dtype != torch.bfloat16 or torch.cuda.is_bf16_supported(including_emulation=False)
+    return dtype == torch.bfloat16 and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def search_dtype(device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if device.type != "mps" and is_native(torch.bfloat16, device) else torch.float32
+
+
+def batch_tokens(device: torch.device) -> int:
+    """Tokens in a batch: enough to fill a GPU, and few enough that a CPU works from its caches."""
+    return 8192 if device.type == "cuda" else 1024
+
+
+def solver_device(device: torch.device) -> torch.device:
+    """Where float64 work runs. MPS has no float64."""
+    return torch.device("cpu") if device.type == "mps" else device

@@ -1,0 +1,76 @@
+"""A checkpoint, loaded."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import logging
+
+from cskspec.engine import team
+from cskspec.engine.families import Family, family_of
+from cskspec.engine.hardware import search_dtype
+from cskspec.engine.runner import Runner
+from cskspec.errors import Diagnostic, RunError
+from cskspec.storage import cache
+from cskspec.storage.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Model:
+    checkpoint: Checkpoint
+    network: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+    family: Family
+
+    @cached_property
+    def exact(self) -> Runner:
+        """In the model's own precision. Every figure that is reported comes from this one."""
+        return Runner(self.network, self.family, self.network.dtype, exact=True)
+
+    @cached_property
+    def fast(self) -> Runner:
+        """In the hardware's quickest precision, for tracing and solving."""
+        dtype = search_dtype(self.network.device)
+        return self.exact if dtype == self.network.dtype == torch.float32 else Runner(self.network, self.family, dtype)
+
+    @property
+    def positions(self) -> int:
+        return int(self.network.config.max_position_embeddings)
+
+    def cache_key(self, *parts: object) -> str:
+        """Of something that `fast` computes from `parts`."""
+        precision = [str(self.network.dtype), str(self.fast.dtype), self.fast.device.type]
+        return cache.key(self.checkpoint.identity, precision, *parts)
+
+
+def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None = None) -> Model:
+    family = family_of(checkpoint.config.get("model_type", ""))
+    # One process with several GPUs spreads the model evenly, which leaves each of them room for the search.
+    spread = device.type == "cuda" and team.size() == 1 and torch.cuda.device_count() > 1
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
+        network, loading = AutoModelForCausalLM.from_pretrained(
+            checkpoint.folder,
+            dtype=dtype or "auto",
+            device_map="auto" if spread else device,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise _unloadable(checkpoint, str(error).splitlines()[0]) from error
+    finally:
+        if bars:
+            logging.enable_progress_bar()
+    if loading["missing_keys"]:  # transformers fills them with random numbers
+        raise _unloadable(checkpoint, f"it lacks the tensor {min(loading['missing_keys'])}")
+    return Model(checkpoint, network.requires_grad_(False), tokenizer, family)
+
+
+def _unloadable(checkpoint: Checkpoint, reason: str) -> RunError:
+    hint = "check that the folder is whole, that it fits in memory, and that transformers loads it as a causal model"
+    return RunError(Diagnostic("model-unloadable", f"cannot load {checkpoint.name}: {reason}", hint))

@@ -1,0 +1,1 @@
+"""From traces and trials to a token and a window of layers."""

@@ -1,0 +1,1 @@
+"""From entries to cases: text becomes tokens, and roles become positions."""

@@ -1,0 +1,63 @@
+"""The one record that statements, completions, questions and chats all become."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from cskspec.engine.forest import Tokens
+from cskspec.spec.entry import Entry, Match, Token
+
+# "choice": the wanted option must be the likeliest. "steady": a continuation must keep its probabilities.
+Rule = Literal["choice", "steady"] | Match
+
+
+class End(IntEnum):
+    """Stands last in an answer for any token that closes it, so that `30` is not `30,000`. No token is negative."""
+
+    WORD = -1
+    NUMBER = -2
+    TURN = -3
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    entry: Entry
+    prompt: Tokens
+    spans: Mapping[Token, range]  # positions in the prompt
+    rule: Rule
+    options: tuple[Tokens, ...]  # for a choice all that compete; otherwise the answers that are accepted
+    names: tuple[str, ...]  # of the options, as text
+    wanted: int | None  # None until an unlabelled entry is settled to what the base model says
+    chat: bool
+    baseline: tuple[float, ...] = ()  # for "steady": the base model's log-probability of each token
+
+    @property
+    def answer(self) -> Tokens:
+        assert self.wanted is not None, "an unlabelled case must be settled first"
+        return self.options[self.wanted]
+
+    @property
+    def scored(self) -> tuple[Tokens, ...]:
+        """The options whose probabilities decide the margin."""
+        return self.options if self.rule == "choice" else (self.answer,)
+
+    @property
+    def column(self) -> int:
+        """The answer's place in `scored`."""
+        return (self.wanted or 0) if self.rule == "choice" else 0
+
+    @property
+    def extra_nodes(self) -> int:
+        """How many tokens scoring runs beyond the prompt."""
+        return sum(len(option) - 1 for option in self.scored)
+
+    def token_for(self, token: Token) -> Token:
+        """The entry's own choice if it makes one; else `token` if it has that role; else its last role or token."""
+        if self.entry.token:
+            return self.entry.token
+        return token if token in self.spans else next(iter(self.spans))
+
+    def position(self, token: Token) -> int:
+        """Where the edit is made: the last token of the role."""
+        return self.spans[self.token_for(token)][-1]

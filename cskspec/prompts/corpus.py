@@ -1,0 +1,73 @@
+"""General text, which the model writes itself, so that a compile needs no corpus and no network."""
+
+import math
+import random
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+
+from cskspec.engine import team
+from cskspec.engine.decoding import continuations, sampler
+from cskspec.engine.forest import Tokens
+from cskspec.engine.model import Model
+from cskspec.prompts.encoder import Encoder
+from cskspec.storage import cache
+
+LENGTH = 64  # tokens in a text
+TOKENS_PER_KEY_UNIT = 10  # more no longer improves the key statistics
+HELD_OUT_TEXTS = 48
+_BATCH = 272
+
+
+class Corpus:
+    def __init__(self, model: Model, encoder: Encoder, users_text: str | None = None) -> None:
+        self._model, self._encoder, self._users_text = model, encoder, users_text
+        self._length = min(LENGTH, encoder.limit)
+        self._count = math.ceil(TOKENS_PER_KEY_UNIT * model.fast.key_width() / self._length)
+        self.key = model.cache_key("corpus", self._length, self._count, HELD_OUT_TEXTS, users_text)
+
+    @cached_property
+    def texts(self) -> list[Tokens]:
+        """What solvers may use: the user's text if there is any, made up to size with the model's."""
+        own = self._written[HELD_OUT_TEXTS:]
+        if not self._users_text:
+            return own
+        start, tokens = self._encoder.start, self._encoder.plain(self._users_text)
+        step = self._length - len(start)
+        pieces = [(*start, *tokens[first : first + step]) for first in range(0, len(tokens) - step + 1, step)]
+        random.Random(0).shuffle(pieces)  # a long file is sampled evenly
+        return [*pieces, *own][: self._count]
+
+    @property
+    def held_out(self) -> list[Tokens]:
+        """What the perplexity gate is measured on. No solver may use it."""
+        return self._written[:HELD_OUT_TEXTS]
+
+    def prefixes(self, count: int) -> list[str]:
+        """Ten tokens of text each, to stand before a prompt."""
+        skip = len(self._encoder.start) + 1  # the first token was drawn at random, and is often half a word
+        pieces = (self._encoder.text(text[skip : skip + 10]) for text in self._written[HELD_OUT_TEXTS:][:count])
+        return [" ".join(piece.replace("\ufffd", "").split()) for piece in pieces]
+
+    @cached_property
+    def _written(self) -> list[Tokens]:
+        count = HELD_OUT_TEXTS + self._count
+        key = self._model.cache_key("text", self._length, count)
+        if not (stored := team.cached("text", key)):
+            sizes = [len(part) for part in torch.arange(count).chunk(math.ceil(count / _BATCH))]
+            parts = team.each(self._write, list(enumerate(sizes)), "Writing general text")
+            stored = {"tokens": torch.tensor([text for part in parts for text in part])}
+            cache.store_tensors("text", key, stored)
+        return [tuple(text) for text in stored["tokens"].tolist()]
+
+    def _write(self, job: tuple[int, int]) -> Sequence[Tokens]:
+        seed, count = job
+        encoder = self._encoder
+        # A model that was fine-tuned on labels alone would write nothing but labels.
+        banned = [*encoder.special, *encoder.stops, *encoder.label_tokens]
+        allowed = sorted(set(range(encoder.vocabulary)) - set(banned))
+        prompts = [(*encoder.start, token) for token in random.Random(seed).choices(allowed, k=count)]
+        lengths = [self._length - len(prompt) for prompt in prompts]
+        written = continuations(self._model.fast, prompts, lengths, sampler(seed, banned))
+        return [prompt + text for prompt, text in zip(prompts, written, strict=True)]

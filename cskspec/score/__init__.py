@@ -1,0 +1,1 @@
+"""What a model answers to a case, and by how much."""

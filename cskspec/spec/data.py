@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from cskspec.errors import Diagnostic, Location, SpecError
-from cskspec.spec.limits import MAX_ENTRIES
 from cskspec.spec.schema import DataFile, Item
 from cskspec.spec.tables import Table, folded, read_table
 from cskspec.spec.validation import explain, suggest
@@ -34,8 +33,6 @@ def read_items(
     names = {field: field for field in Item.model_fields} | source.columns
     table = read_table(path, locate("file"), {folded(name) for name in names.values() if name})
     problems.extend(table.problems)
-    if len(table.rows) > MAX_ENTRIES:
-        raise SpecError(too_many_entries(locate("file")))
     used = _choose_columns(source, table, locate) if table.columns else {}
     # A row of a true-or-false file stays a statement when its label is blank or unread.
     judged = "label" in used or "label" in map(folded, table.columns)
@@ -57,10 +54,6 @@ def read_items(
         problems.append(Diagnostic("empty-file", message, "Add rows, or remove it.", locate("file"), "warning"))
     ignored = tuple(column for column in table.columns if column not in used.values())
     return items, Columns(str(path), section, used, ignored, len(items), locate())
-
-
-def too_many_entries(location: Location) -> Diagnostic:
-    return Diagnostic("too-large", f"there are more than {MAX_ENTRIES:,} entries", "Split the spec.", location)
 
 
 def _choose_columns(source: DataFile, table: Table, locate: Callable[..., Location]) -> dict[str, str]:

@@ -100,9 +100,8 @@ def _parse_shape(shape: tuple[str, ...]) -> Declaration | None:
 def _explain(error: UnexpectedInput, shape: list[str], pieces: list[str]) -> LineError:
     token, line = getattr(error, "token", None), "".join(pieces)
     piece, offset = _find(_starts(shape), error.pos_in_stream or 0)
-    start = len(line.rstrip()) if token is not None and token.type == "$END" else _starts(pieces)[piece] + offset
-    found = next(iter(line[start:].split(maxsplit=1)), "#")[:40]
-    keyword = next(iter(line.split(maxsplit=1)))
+    start = len(line.rstrip(" \t")) if token is not None and token.type == "$END" else _starts(pieces)[piece] + offset
+    found, keyword = _first_word(line[start:])[:40] or "#", _first_word(line)
     if keyword not in _EXAMPLES and start <= line.index(keyword):
         return LineError(f"a line cannot start with {found!r}", suggest(found, _EXAMPLES), start + 1)
     state: Any = error.interactive_parser
@@ -110,6 +109,10 @@ def _explain(error: UnexpectedInput, shape: list[str], pieces: list[str]) -> Lin
     message = f"expected {' or '.join(expected)}; found {'the end of the line' if found[0] == '#' else repr(found)}"
     example = _EXAMPLES.get(keyword, _EXAMPLES["fix"])
     return LineError(message, f"Text goes in straight double quotes. For example: {example}", start + 1)
+
+
+def _first_word(text: str) -> str:
+    return text.replace("\t", " ").lstrip(" ").partition(" ")[0]
 
 
 def _describe(terminal: str) -> str:

@@ -15,6 +15,9 @@ class GateRule(NamedTuple):
     default: float
     meaning: str
 
+    def holds(self, value: float, limit: float) -> bool:
+        return value >= limit if self.direction == "at_least" else value <= limit
+
 
 GATES: Mapping[str, GateRule] = {
     "efficacy": GateRule("at_least", 1.0, "share of the wrong `fix` entries that are right afterwards"),

@@ -1,5 +1,7 @@
 """A spec to a `Program`: files read, entries lowered and reconciled, and every check that needs no model made."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -7,16 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cskspec.errors import Diagnostic, Location, SpecError
-from cskspec.spec.data import Columns, read_items, too_many_entries
+from cskspec.spec.data import Columns, read_items
 from cskspec.spec.digest import solver_digest
 from cskspec.spec.document import Document, Key
 from cskspec.spec.edit import Edit
 from cskspec.spec.entry import ROLES, Entry, Framing, Section
 from cskspec.spec.files import collector_paused, read_text
-from cskspec.spec.limits import MAX_ENTRIES
+from cskspec.spec.gates import GATES
+from cskspec.spec.limits import MAX_ENTRIES, too_many_entries
 from cskspec.spec.lowering import frame, lower
 from cskspec.spec.repeats import reconcile
 from cskspec.spec.schema import DataFile, Item, ModelRef, Spec
+
+_INVISIBLE = re.compile("[\xa0\xad\u200b\u202f\ufeff]")
 
 
 class Requirement(NamedTuple):
@@ -43,6 +48,9 @@ class Program:
         """Where a value stands in the spec, as in `locate("edit", "layers")`, else its nearest parent."""
         return self.document.locate(path)
 
+    def limit(self, gate: str) -> float:
+        return self.require[gate].limit if gate in self.require else GATES[gate].default
+
     @cached_property
     def digest(self) -> str:
         with collector_paused():
@@ -67,6 +75,7 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
     problems = [*document.problems, *reader.problems]
     fix, keep, test = reconcile(sections, problems)
     problems.extend(_missing_roles(fix, spec.edit))
+    problems.extend(_invisible_characters((*fix, *keep, *test)))
 
     limits = spec.require.model_dump(exclude_none=True)
     require = {name: Requirement(limit, document.locate(("require", name))) for name, limit in limits.items()}
@@ -123,7 +132,7 @@ class EntryReader:
             except SpecError as error:
                 self.problems.extend(error.diagnostics)
             if self.count > MAX_ENTRIES:
-                raise SpecError(too_many_entries(locate()))
+                raise too_many_entries(locate())
         return entries
 
     def path_of(self, name: str) -> Path:
@@ -170,6 +179,18 @@ def _missing_roles(fix: Iterable[Entry], edit: Edit) -> Iterator[Diagnostic]:
             message = f"the edit is to be made at the {token}, and {entry.text!r} marks none"
             hint = f"Give its `{token}`, or mark it in the spec as [{token}: word], or give this entry `token: last`."
             yield Diagnostic("missing-role", message, hint, entry.location)
+
+
+def _invisible_characters(entries: Iterable[Entry]) -> Iterator[Diagnostic]:
+    """The first in each file. They come with text that was pasted, and give the model other tokens than were meant."""
+    warned = set()
+    for entry in entries:
+        found = _INVISIBLE.search("".join((entry.text, *entry.answers)))
+        if found and entry.location.file not in warned:
+            warned.add(entry.location.file)
+            message = f"this entry holds a {unicodedata.name(found[0]).lower()}, which the model reads as it stands"
+            hint = f"Unless it is meant, replace each U+{ord(found[0]):04X} in this file."
+            yield Diagnostic("invisible-character", message, hint, entry.location, "warning")
 
 
 def _idle_gates(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.spec.files import read_text
+from cskspec.spec.limits import MAX_ENTRIES, too_many_entries
 
 _HEADER_WITHIN = 30  # rows, so that a title and notes may stand above it
 _SPACE = re.compile(r"\s*")
@@ -58,6 +59,8 @@ def _read_sheet(text: str, file: str, wanted: Collection[str]) -> Table:
                 problems.append(Diagnostic("bad-row", message, hint, Location(file, line)))
             elif "".join(cells).strip():
                 rows.append((Location(file, line), dict(zip(columns, cells, strict=False))))
+            if len(rows) + len(problems) > MAX_ENTRIES:
+                raise too_many_entries(Location(file, line))
             line = first_line + reader.line_num
     except csv.Error as error:
         hint = 'Close each quoted cell, and write a quote inside one as "".'
@@ -105,7 +108,7 @@ def _unreadable(error: Exception, location: Location) -> Diagnostic:
     return Diagnostic("syntax", f"this is not valid JSON: {reason}", hint, location)
 
 
-def _read_json_lines(text: str, file: str, _wanted: Collection[str]) -> Table:
+def _read_json_lines(text: str, file: str) -> Table:
     records, problems = [], []
     for number, line in enumerate(text.split("\n"), 1):
         try:
@@ -113,16 +116,21 @@ def _read_json_lines(text: str, file: str, _wanted: Collection[str]) -> Table:
                 records.append((Location(file, number), _JSON.decode(line)))
         except (ValueError, RecursionError) as error:
             problems.append(_unreadable(error, Location(file, number, getattr(error, "colno", 1))))
+        if len(records) + len(problems) > MAX_ENTRIES:
+            raise too_many_entries(Location(file, number))
     return _tabulate(records, problems, file)
 
 
-def _read_json(text: str, file: str, wanted: Collection[str]) -> Table:
-    if not text.lstrip().startswith("["):  # many programs write JSON Lines under this suffix
-        table = _read_json_lines(text, file, wanted)
-        if table.problems and not table.rows:
-            raise SpecError(_unreadable(ValueError("the file does not start a list"), Location(file)))
-        return table
-    return _tabulate(list(_list_items(text, file)), [], file)
+def _read_json(text: str, file: str, _wanted: Collection[str]) -> Table:
+    """A list or JSON Lines, whichever the suffix: programs write both under both."""
+    if not text.lstrip().startswith("["):
+        table = _read_json_lines(text, file)
+        # When no line can be read, the whole file is of another shape, and one error says so.
+        return table if table.rows else table._replace(problems=table.problems[:1])
+    records = list(islice(_list_items(text, file), MAX_ENTRIES + 1))
+    if len(records) > MAX_ENTRIES:
+        raise too_many_entries(records[-1][0])
+    return _tabulate(records, [], file)
 
 
 def _list_items(text: str, file: str) -> Iterator[tuple[Location, Any]]:
@@ -170,6 +178,6 @@ _READERS: dict[str, Callable[[str, str, Collection[str]], Table]] = {
     ".csv": _read_sheet,
     ".tsv": _read_sheet,
     ".json": _read_json,
-    ".jsonl": _read_json_lines,
-    ".ndjson": _read_json_lines,
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
 }

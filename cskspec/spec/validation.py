@@ -65,9 +65,9 @@ def _leave_out(document: Document, paths: Sequence[Sequence[Key]]) -> None:
     for section, *rest in paths:
         if section in ("fix", "keep", "test") and rest:
             wrong_entries.setdefault(str(section), set()).add(rest[0])
-        elif section == "edit" and rest and rest[0] in root["edit"]:
+        elif section == "edit" and rest and rest[0] in root.get("edit", ()):
             root["edit"] = _without(root["edit"], str(rest[0]))
-        elif section != "edit" or not rest:
+        else:
             root.pop(str(section), None)
     for name, wrong in wrong_entries.items():
         entries, root[name] = root[name], Seq()

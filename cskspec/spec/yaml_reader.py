@@ -9,7 +9,7 @@ import yaml
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.spec.document import Comment, Document, Map, Seq
 from cskspec.spec.fields import WORDING_KEYS, topic_under
-from cskspec.spec.limits import MAX_ALIASED_BYTES, MAX_NESTING
+from cskspec.spec.limits import MAX_ALIASED_BYTES, MAX_ENTRIES, MAX_NESTING, too_many_entries
 
 _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _SCALAR: Any = yaml.ScalarEvent  # untyped, because the stubs take every mark for optional
@@ -100,6 +100,8 @@ class _Reader:
         while type(event := self.next_event()) is not yaml.SequenceEndEvent:
             at = event.start_mark
             node.put(self.node(event, key, depth), (at.line + 1, at.column + 1) * 2)
+            if len(node) > MAX_ENTRIES:
+                raise too_many_entries(self.place(event))
         return node, event
 
     def unquoted(self, event: Any, key: str) -> str | None:

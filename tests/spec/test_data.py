@@ -1,7 +1,7 @@
 import pytest
 
 from cskspec.errors import SpecError
-from cskspec.spec import read_statements
+from cskspec.spec import load_spec, read_statements
 
 FIX = "model: m\nfix:\n  - file: {}\n"
 KEEP = "model: m\nfix: [{{statement: x, label: true}}]\nkeep: [{{file: {}}}]\n"
@@ -104,3 +104,20 @@ def test_a_file_with_no_rows_is_a_warning(write, program):
 def test_training_data_must_be_labelled_statements(write, name, content, code):
     with pytest.raises(SpecError, match=code):
         read_statements(write(name, content))
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "content"),
+    [
+        ("tables", "a.csv", "statement,label\n" + "a,1\n" * 4),
+        ("tables", "a.jsonl", "{}\n" * 4),
+        ("tables", "a.json", "[{}, {}, {}, {}]"),
+        ("yaml_reader", "a.yaml", "keep: [a, a, a, a]"),
+        ("dsl_reader", "a.csk", 'keep "a"\n' * 4),
+        ("program", "a.yaml", "model: m\nfix: [a, b]\nkeep: [c, d]"),
+    ],
+)
+def test_too_many_entries_are_refused(write, monkeypatch, module, name, content):
+    monkeypatch.setattr(f"cskspec.spec.{module}.MAX_ENTRIES", 3)
+    with pytest.raises(SpecError, match="too-large"):
+        (read_statements if module == "tables" else load_spec)(write(name, content))

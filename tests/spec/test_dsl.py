@@ -66,6 +66,7 @@ def test_every_wrong_line_is_reported_once(errors):
 @pytest.mark.parametrize(
     ("line", "column", "words"),
     [
+        ("\xa0", 1, "cannot start with"),
         ("editor", 1, "cannot start with 'editor'"),
         ('keep "open', 6, "not closed"),
         (r'keep "a\qb"', 8, "escape"),

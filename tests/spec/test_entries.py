@@ -168,3 +168,8 @@ def test_a_test_that_the_solver_sees_is_not_held_out(program):
     result = program(spec("{statement: a, label: true, also: [b]}", rest="keep: [c]\ntest: [a, b, c, d]"))
     assert [entry.held_out for entry in result.test] == [False, False, False, True]
     assert [warning.code for warning in result.warnings] == ["not-held-out"]
+
+
+def test_a_pasted_no_break_space_gets_one_warning(program):
+    [warning] = program(spec("{statement: Ice\xa0is cold, label: true}", "{prompt: a, answer: b\xa0c}")).warnings
+    assert (warning.code, warning.location.line) == ("invisible-character", 3) and "U+00A0" in warning.hint

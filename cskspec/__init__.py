@@ -1,1 +1,54 @@
 """A compiler for model edits: a spec in, a verified safetensors patch out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cskspec.commands.check import check as check
+    from cskspec.commands.compile import compile as compile
+    from cskspec.commands.compile import verify as verify
+    from cskspec.commands.finetune import finetune as finetune
+    from cskspec.commands.write import fmt as fmt
+    from cskspec.commands.write import init as init
+    from cskspec.errors import CskspecError as CskspecError
+    from cskspec.errors import RunError as RunError
+    from cskspec.errors import SpecError as SpecError
+    from cskspec.patch.apply import apply as apply
+    from cskspec.patch.export import export as export
+    from cskspec.patch.header import read_header as read_header
+    from cskspec.patch.patched import patched as patched
+    from cskspec.report.record import Report as Report
+    from cskspec.spec import Spec as Spec
+    from cskspec.spec import load_spec as load_spec
+
+__version__ = "0.1.0"
+
+# Each name is imported when it is first used, since torch takes seconds to load and most commands do without it.
+_HOMES = {
+    "CskspecError": "errors",
+    "Report": "report.record",
+    "RunError": "errors",
+    "Spec": "spec",
+    "SpecError": "errors",
+    "apply": "patch.apply",
+    "check": "commands.check",
+    "compile": "commands.compile",
+    "export": "patch.export",
+    "finetune": "commands.finetune",
+    "fmt": "commands.write",
+    "init": "commands.write",
+    "load_spec": "spec",
+    "patched": "patch.patched",
+    "read_header": "patch.header",
+    "verify": "commands.compile",
+}
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cskspec' has no attribute {name!r}")
+    return getattr(import_module(f"cskspec.{_HOMES[name]}"), name)

@@ -52,6 +52,7 @@ class Layout:
     positions: Indices  # [tiles, tile]
     remembered: Indices  # the ancestors that are not live
     keys: Indices  # [tiles, keys]: rows of the live nodes, padding included, followed by the remembered ones
+    key_nodes: Indices  # [tiles, keys]
     key_positions: Indices  # [tiles, keys]
     visible: NDArray[np.bool_]  # [tiles, tile, keys]
 
@@ -71,7 +72,7 @@ def lay_out(forest: Forest, live: Indices) -> Layout:
     row_of[live] = np.arange(len(live))
     row_of[remembered] = rows.size + np.arange(len(remembered))
     nodes = live[rows]
-    return Layout(np.array(forest.tokens)[nodes], positions[nodes], remembered, row_of[keys], key_positions, visible)
+    return Layout(np.array(forest.tokens)[nodes], positions[nodes], remembered, row_of[keys], np.where(keys == ROOT, live[0], keys), key_positions, visible)
 
 
 def _lineage(nodes: Indices, parents: Indices, positions: Indices) -> Indices:

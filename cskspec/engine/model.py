@@ -1,5 +1,7 @@
 """A checkpoint, loaded."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +12,7 @@ from transformers.utils import logging
 
 from cskspec.engine import team
 from cskspec.engine.families import Family, family_of
-from cskspec.engine.hardware import search_dtype
+from cskspec.engine.hardware import keep_freed_memory, search_dtype
 from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, RunError
 from cskspec.storage import cache
@@ -49,26 +51,38 @@ def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None =
     family = family_of(checkpoint.config.get("model_type", ""))
     # One process with several GPUs spreads the model evenly, which leaves each of them room for the search.
     spread = device.type == "cuda" and team.size() == 1 and torch.cuda.device_count() > 1
-    bars = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
+    if device.type == "cpu":
+        keep_freed_memory()
     try:
-        tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-        network, loading = AutoModelForCausalLM.from_pretrained(
-            checkpoint.folder,
-            dtype=dtype or "auto",
-            device_map="auto" if spread else device,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-        )
+        with quiet():
+            tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
+            network, loading = AutoModelForCausalLM.from_pretrained(
+                checkpoint.folder,
+                dtype=dtype or "auto",
+                device_map="auto" if spread else device,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise _unloadable(checkpoint, str(error).splitlines()[0]) from error
-    finally:
-        if bars:
-            logging.enable_progress_bar()
+        raise _unloadable(checkpoint, str(error).partition("\n")[0]) from error
+    if any(weight.is_meta for weight in network.parameters()):
+        raise _unloadable(checkpoint, "it does not fit on the GPUs")
     if loading["missing_keys"]:  # transformers fills them with random numbers
         raise _unloadable(checkpoint, f"it lacks the tensor {min(loading['missing_keys'])}")
     return Model(checkpoint, network.requires_grad_(False), tokenizer, family)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Without transformers' own progress bars, which would tear ours."""
+    enabled = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if enabled:
+            logging.enable_progress_bar()
 
 
 def _unloadable(checkpoint: Checkpoint, reason: str) -> RunError:

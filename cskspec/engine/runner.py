@@ -67,6 +67,7 @@ class Runner:
 
         self.blocks = list(twin.get_submodule(family.blocks).children())
         self.depth = len(self.blocks)
+        self.width: int = model.config.hidden_size
         # The rest of the model still embeds tokens and positions, and tells the recorders what each block is given.
         twin.set_submodule(family.blocks, nn.ModuleList(_Recorder() for _ in self.blocks))
         self.shell = twin
@@ -80,6 +81,11 @@ class Runner:
     ) -> "Pass":
         """A pass over the `live` nodes (by default all), whose other ancestors are in `memory`."""
         return Pass(self, forest, np.arange(len(forest)) if live is None else np.asarray(live), memory)
+
+    def states(self, forest: Forest, nodes: Sequence[int] | Indices) -> Tensor:
+        """`[nodes, width]`: the head's input at some nodes, from one pass over the whole forest."""
+        run = self.start(forest)
+        return run.finish(run.embed(), 0, torch.as_tensor(nodes, device=self.device))
 
     def choose_attention(self, keys: int) -> None:
         """With few keys, plain products beat a CPU's fused kernel, whose backward pass is ten times slower."""
@@ -180,6 +186,7 @@ class Pass:
 
         self._live, self._keys, self._remembered = on_device(live), on_device(layout.keys), on_device(layout.remembered)
         self._tokens, self._positions = on_device(layout.tokens), on_device(layout.positions)
+        self._key_nodes = on_device(layout.key_nodes)
         distance = layout.positions[:, :, None] - layout.key_positions[:, None, :]
         self._masks = {
             window: _additive(
@@ -250,12 +257,16 @@ class Pass:
 
     def _ancestors(self, states: Tensor, slot: tuple[int, int]) -> Tensor:
         rows = states.to(self._runner.dtype).transpose(1, 2).flatten(0, 1)  # [rows, heads, width]
+        keys = self._keys
         if self._memory is not None and self._remember:
             self._memory.write(slot, self._live.to(rows.device), rows[: len(self._live)])
-        if self._memory is not None and len(self._remembered):
+            rows, keys = self._memory.tables[slot], self._key_nodes
+        elif self._memory is not None and len(self._remembered):
             rows = torch.cat([rows, self._memory.tables[slot].index_select(0, self._remembered.to(rows.device))])
-        gathered = rows.index_select(0, self._keys.flatten().to(rows.device))
-        return gathered.unflatten(0, self._keys.shape).transpose(1, 2)
+        # Gathered head by head, which is the layout that attention multiplies in.
+        heads = rows.shape[1]
+        places = keys[:, None, :] * heads + torch.arange(heads, device=keys.device)[:, None]
+        return rows.flatten(0, 1).index_select(0, places.flatten().to(rows.device)).unflatten(0, places.shape)
 
     def _argument(self, value: Any, layer: int) -> Any:
         if value is self._mask:

@@ -1,6 +1,5 @@
 """The processes that torchrun started, or this one alone. Every pass has one code path for both."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ from torch import Tensor, distributed
 
 from cskspec.progress import track
 from cskspec.storage import cache
+from cskspec.workers import is_alone
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def joined(device: torch.device) -> Iterator[None]:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
+    if is_alone() or distributed.is_initialized():
         yield
         return
     if device.type == "cuda":

@@ -1,6 +1,7 @@
 """Subject, verb and object of an entry that marks none."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from cskspec.english.clause import is_command, noun_phrase, parse, verb_odds
@@ -19,7 +20,7 @@ from cskspec.english.words import (
     weight_as,
     word_set,
 )
-from cskspec.spec.entry import Kind, Role, Span
+from cskspec.spec.entry import ROLES, Entry, Kind, Role, Span
 
 _INSIDE_NAMES = word_set(
     "of the and for on in at by a to no de la le du del della di da van von der den y & : , . ' 's - ! /"
@@ -35,6 +36,19 @@ def find_roles(text: str, kind: Kind) -> dict[Role, Span]:
     if not is_english(words):
         return {}
     return _statement_roles(words) if kind == "statement" else _prompt_roles(words)
+
+
+def with_roles(entry: Entry, token: str) -> Entry:
+    """The entry with roles found for it if it marks none.
+
+    A prompt marks at most its subject as a rule, so it also gets the role that `token` names, if that can be found.
+    """
+    if not entry.roles:
+        return replace(entry, roles=find_roles(entry.text, entry.kind))
+    if entry.kind == "statement" or token not in ROLES or token in entry.roles:
+        return entry
+    found = {role: span for role, span in find_roles(entry.text, entry.kind).items() if role == token}
+    return replace(entry, roles={**entry.roles, **found})
 
 
 def content_words(text: str) -> list[Span]:

@@ -17,7 +17,7 @@ _PHYSICAL = word_set(
 )
 _COMMON = 600  # counts in `usage.frequency`
 _OBSCURE = 100
-_MOST_SYNONYMS = 12
+_MOST_SYNONYMS = 20
 _ENOUGH_SIBLINGS = 5
 _MOST_SIBLINGS = 40
 _BASIC_VERB = 30  # in `wordnet.weight`
@@ -66,7 +66,7 @@ def _common_words(pos: Pos) -> tuple[str, ...]:
 def _synonyms(word: str, pos: Pos) -> tuple[str, ...]:
     scores: dict[str, float] = defaultdict(float)
     for meaning, likelihood in _meanings(word, pos).items():
-        if likelihood < 0.1:
+        if likelihood < 0.05:
             continue
         for synset, closeness in _near(meaning):
             for other in _words_for(synset, pos):
@@ -76,7 +76,7 @@ def _synonyms(word: str, pos: Pos) -> tuple[str, ...]:
                 scores[other] += likelihood * closeness * math.sqrt(_meanings(other, pos)[synset]) * familiarity
     scores.pop(word, None)
     ranked = sorted(scores, key=lambda other: -scores[other])[:_MOST_SYNONYMS]
-    return tuple(other for other in ranked if scores[other] >= 0.05 * scores[ranked[0]])
+    return tuple(other for other in ranked if scores[other] >= 0.005 * scores[ranked[0]])
 
 
 def _near(meaning: Synset) -> Iterator[tuple[Synset, float]]:

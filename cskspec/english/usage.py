@@ -44,3 +44,8 @@ def _profanities() -> frozenset[str]:
     # The list is made for chat filters, and also holds these everyday words.
     harmless = {"fat", "hemp", "kill", "organ", "pot", "snatch", "strip", "stroke", "suck", "weed"}
     return frozenset(listing.read_text("utf-8").splitlines()) - harmless
+
+
+def is_fit_to_show(text: str) -> bool:
+    """Whether generated text has no profanity."""
+    return _profanities().isdisjoint(text.lower().replace(".", " ").split())

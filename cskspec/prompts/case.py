@@ -30,6 +30,7 @@ class Case:
     names: tuple[str, ...]  # of the options, as text
     wanted: int | None  # None until an unlabelled entry is settled to what the base model says
     chat: bool
+    text_start: int  # the position where the entry's own text begins, after any template or earlier turns
     baseline: tuple[float, ...] = ()  # for "steady": the base model's log-probability of each token
 
     @property
@@ -51,6 +52,11 @@ class Case:
     def extra_nodes(self) -> int:
         """How many tokens scoring runs beyond the prompt."""
         return sum(len(option) - 1 for option in self.scored)
+
+    @property
+    def own_tokens(self) -> int:
+        """What it adds to a batch of cases in the same frame."""
+        return len(self.prompt) - self.text_start + self.extra_nodes
 
     def token_for(self, token: Token) -> Token:
         """The entry's own choice if it makes one; else `token` if it has that role; else its last role or token."""

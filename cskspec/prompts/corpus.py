@@ -44,6 +44,10 @@ class Corpus:
         """What the perplexity gate is measured on. No solver may use it."""
         return self._written[:HELD_OUT_TEXTS]
 
+    def prose(self) -> str:
+        """A source of names and words."""
+        return "\n".join(map(self._encoder.text, self._written[HELD_OUT_TEXTS:]))
+
     def prefixes(self, count: int) -> list[str]:
         """Ten tokens of text each, to stand before a prompt."""
         skip = len(self._encoder.start) + 1  # the first token was drawn at random, and is often half a word

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 
 import jinja2
@@ -54,6 +54,10 @@ class Encoder:
 
     def fits(self, case: Case) -> bool:
         return self.length(case) <= self.limit
+
+    def fitting(self, entries: Sequence[Entry]) -> list[Case]:
+        """For entries that the compiler made: those that are too long are dropped."""
+        return [case for case in self.any_length(entries) if self.fits(case)]
 
     def any_length(self, entries: Sequence[Entry]) -> list[Case]:
         cases: list[Case] = []
@@ -181,24 +185,23 @@ class Encoder:
 
         def positions(span: Span) -> range:
             inside = [i for i, (a, b) in enumerate(offsets) if a < offset + span.end and b > offset + span.start]
+            inside = inside or [len(alone) - 1]  # characters that the tokenizer drops
             first, last = (min(len(start) + index, len(prompt) - 1) for index in (inside[0], inside[-1]))
             return range(first, last + 1)
 
         spans: dict[Token, range] = {role: positions(entry.roles[role]) for role in ROLES if role in entry.roles}
         spans["last"] = range(len(prompt) - 1, len(prompt))
         names = tuple(ending.strip() for ending in endings)
+        case = partial(Case, entry, prompt, spans, chat=chat, text_start=positions(Span(0, 1)).start)
         if entry.kind == "statement":
-            return Case(
-                entry, prompt, spans, "choice", options, names, None if entry.label is None else int(entry.label), chat
-            )
+            return case("choice", options, names, None if entry.label is None else int(entry.label))
         if entry.kind == "question":
-            wanted = entry.choices.index(entry.answers[0]) if entry.answers else None
-            return Case(entry, prompt, spans, "choice", options, names, wanted, chat)
+            return case("choice", options, names, entry.choices.index(entry.answers[0]) if entry.answers else None)
         if not entry.answers:
-            return Case(entry, prompt, spans, "steady", (), (), None, chat)
+            return case("steady", (), (), None)
         if entry.match == "exact":
             options = tuple((*option, *_closing(name, chat)) for option, name in zip(options, names, strict=True))
-        return Case(entry, prompt, spans, entry.match, options, names, 0, chat)
+        return case(entry.match, options, names, 0)
 
 
 def _after(prompt: str, option: str) -> str:

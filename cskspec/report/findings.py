@@ -30,7 +30,7 @@ def gate_finding(gate: Gate, report: Report) -> Diagnostic:
         "gate-failed",
         f"{gate.name} is {measured}, and must be {wording.gate_limit(gate)}",
         " ".join(report.advice) or f"Read report.html, or set another limit for `{gate.name}` under `require`.",
-        Location(report.spec),
+        gate.source or Location(report.spec),
     )
 
 

@@ -1,5 +1,6 @@
-"""The files that a compile leaves beside its patch."""
+"""The files that a compile leaves."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from cskspec.report.html import render_html
@@ -7,20 +8,23 @@ from cskspec.report.lock import render_lock
 from cskspec.report.record import Report
 from cskspec.storage.files import replacing
 
-_FAILED_LOCK = "patch.failed.lock"
-_FAILED_PATCH = "patch.failed.safetensors"
+
+def patch_name(passed: bool) -> str:
+    return "patch.safetensors" if passed else "patch.failed.safetensors"
 
 
-def write_reports(report: Report, folder: Path) -> None:
-    """Write each file whole. A failed compile leaves the lock of an earlier good patch as it is."""
-    texts = {
-        "report.json": report.model_dump_json(indent=2) + "\n",
-        "report.html": render_html(report),
-        "patch.lock" if report.passed else _FAILED_LOCK: render_lock(report),
+def write_outputs(report: Report, patch: bytes, folder: Path) -> None:
+    """No file takes its place until all are written. A failed compile leaves an earlier good patch and lock alone."""
+    patch_file, failed_file = folder / patch_name(report.passed), folder / patch_name(False)
+    contents = {
+        patch_file: patch,
+        patch_file.with_suffix(".lock"): render_lock(report).encode(),
+        folder / "report.json": f"{report.model_dump_json(indent=2)}\n".encode(),
+        folder / "report.html": render_html(report).encode(),
     }
-    for name, text in texts.items():
-        with replacing(folder / name) as temporary:
-            temporary.write_bytes(text.encode())
+    with ExitStack() as files:
+        for path, content in contents.items():
+            files.enter_context(replacing(path)).write_bytes(content)
     if report.passed:
-        for name in (_FAILED_LOCK, _FAILED_PATCH):
-            (folder / name).unlink(missing_ok=True)
+        failed_file.unlink(missing_ok=True)
+        failed_file.with_suffix(".lock").unlink(missing_ok=True)

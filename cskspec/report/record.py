@@ -17,7 +17,7 @@ Outcome = Literal[
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Gate(Record):
@@ -29,6 +29,7 @@ class Gate(Record):
     total: int | None = None
     passed: bool
     written: bool  # by the user, as against a default
+    source: Location | None = None  # where it was written
 
 
 class Answer(Record):
@@ -76,6 +77,16 @@ class Trial(Record):
     chosen: bool
 
 
+class Plan(Record):
+    """Where to edit. Its fields stand in the report under the same names."""
+
+    token: Token
+    layers: list[int]
+    why: list[str]
+    traces: list[Trace] = []
+    trials: list[Trial] = []
+
+
 class Flip(Record):
     """A generated neighbour that the solver did not see and whose answer changed."""
 
@@ -112,7 +123,7 @@ class Report(Record):
     device: str
     metrics: dict[str, float]  # by gate name, as fractions; a gate that was not measured is absent
     gates: list[Gate]
-    seconds: dict[str, float]  # load, trace, statistics, targets, solve, refine, verify, total
+    seconds: dict[str, float]  # by stage, and the total
     traces: list[Trace]
     trials: list[Trial]
     flips: list[Flip]  # a sample; the `spillover` gate has the count

@@ -2,11 +2,11 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -17,7 +17,11 @@ from cskspec import progress
 from cskspec.errors import Diagnostic, Location
 from cskspec.report import wording
 from cskspec.report.findings import entry_findings
-from cskspec.report.record import Report
+from cskspec.report.record import Gate, Report
+
+if TYPE_CHECKING:
+    from cskspec.patch.header import Header
+    from cskspec.spec import Program
 
 # A line is pieces of text, each with a style. Text is never parsed, so markup in it means nothing.
 Line = list[tuple[str, str]]
@@ -43,6 +47,40 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], file: TextIO | None = N
 def print_verdict(report: Report, output_folder: Path | None = None) -> None:
     """On stdout. Give no folder when nothing was written."""
     _print(_verdict_lines(report, output_folder), sys.stdout)
+
+
+def print_text(text: str) -> None:
+    _print([[(text, "")]], sys.stdout)
+
+
+def print_program(program: "Program") -> None:
+    """What a spec holds, and how each of its data files was read."""
+    counts = f"{len(program.fix):,} to fix, {len(program.keep):,} to keep, {len(program.test):,} to test"
+    lines: list[Line] = [[(f"{program.file}: ", "bold"), (counts, "")]]
+    for read in program.columns:
+        used = ", ".join(field if field == column else f"{column} as {field}" for field, column in read.used.items())
+        ignored = f"; ignored {', '.join(read.ignored)}" if read.ignored else ""
+        lines.append([(f"  {read.file}: {wording.counted(read.rows, 'row')}; used {used}{ignored}", "dim")])
+    _print(lines, sys.stdout)
+
+
+def print_header(header: "Header", path: Path) -> None:
+    """What a patch is, changes and proved."""
+    verdict = "passed" if header.passed else "failed"
+    facts = {
+        "Patch": f"{path} (format {header.version}, {wording.size(path.stat().st_size)})",
+        "Method": f"{header.method}, at the {header.token} token",
+        "Base": header.base,
+        "Digest": header.digest,
+        "Checksum": header.checksum,
+    }
+    lines: list[Line] = [[(f"{name:<10}", "bold"), (value, "")] for name, value in facts.items()]
+    lines += [[], [("Changes" if header.modules else "Changes nothing", "bold")]]
+    for module in header.modules:
+        form = "dense" if module.dense else f"rank {module.rank}"
+        lines.append([(f"  {module.name}  ", ""), (f"{module.shape[0]} x {module.shape[1]}, {form}", "dim")])
+    lines += [[], [(verdict.capitalize(), _STYLES[verdict]), (" when it was compiled", "")]]
+    _print([*lines, *_gate_lines([Gate(**dict(gate), written=False) for gate in header.gates])], sys.stdout)
 
 
 @contextmanager
@@ -84,7 +122,7 @@ def _verdict_lines(report: Report, folder: Path | None) -> Iterator[Line]:
     verdict = wording.verdict(report)
     yield [(f"{verdict}.", _STYLES[verdict.lower()]), (f" {wording.summary(report)}", "")]
     yield []
-    yield from _gate_lines(report)
+    yield from _gate_lines(report.gates)
     yield []
     # The gates' counts say enough about the entries that their limits allow for.
     failures = [finding for finding in entry_findings(report) if finding.severity == "error"]
@@ -104,10 +142,10 @@ def _verdict_lines(report: Report, folder: Path | None) -> Iterator[Line]:
         yield [("Report  ", "bold"), (f"{folder / 'report.html'}, {folder / 'report.json'}", "")]
 
 
-def _gate_lines(report: Report) -> Iterator[Line]:
-    cells = [(gate.name, wording.gate_value(gate), wording.gate_counts(gate)) for gate in report.gates]
+def _gate_lines(gates: Sequence[Gate]) -> Iterator[Line]:
+    cells = [(gate.name, wording.gate_value(gate), wording.gate_counts(gate)) for gate in gates]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for gate, (name, value, counts) in zip(report.gates, cells, strict=True):
+    for gate, (name, value, counts) in zip(gates, cells, strict=True):
         status = wording.gate_status(gate)
         yield [
             (f"  {status:<9}", _STYLES[status]),

@@ -1,5 +1,6 @@
 """Right and wrong."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ STEADY_TOKENS = 4  # of an unlabelled completion are held
 TOLERANCE = 0.3  # nats that one of those may lose, or fall behind a rival
 CONTAINS_TOKENS = 48  # are searched under `match: contains`
 NEGLIGIBLE = 0.02  # of the likeliest token's probability
+_BROKEN = 99.0  # stands for the margin of a model that gives NaN
 
 
 class Judge:
@@ -33,7 +35,7 @@ class Judge:
 
     def settle(self, cases: Sequence[Case]) -> tuple[list[Case], list[Answer]]:
         """The base model's answers, and the cases with whatever was left to those answers filled in."""
-        written = self._continuations(cases)
+        written = self._continuations(cases, _length)
         cases = list(cases)
         steady = [index for index in written if cases[index].rule == "steady"]
         for index in steady:
@@ -42,7 +44,7 @@ class Judge:
         for index, (baseline, _) in zip(steady, self._steadiness([cases[index] for index in steady]), strict=True):
             cases[index] = replace(cases[index], baseline=tuple(baseline))
 
-        scores = self.scores(cases)
+        scores = self.scores(cases, "Scoring" if cases else None)
         for index, (case, row) in enumerate(zip(cases, scores, strict=True)):
             if case.wanted is None:
                 cases[index] = replace(case, wanted=row.index(max(row)))
@@ -53,9 +55,34 @@ class Judge:
         return cases, self._answers(cases, scores, written)
 
     def answers(self, cases: Sequence[Case]) -> list[Answer]:
-        return self._answers(cases, self.scores(cases), self._continuations(cases))
+        return self._answers(cases, self.scores(cases), self._continuations(cases, _length))
 
-    def scores(self, cases: Sequence[Case], description: str | None = "Scoring") -> list[list[float]]:
+    def anchored(self, neighbours: Sequence[Case]) -> list[Case]:
+        """Cases that want what the model says now, in place of the answers that they came with."""
+        cases = self.with_own_text(neighbours)
+        choices = [index for index, case in enumerate(cases) if case.rule == "choice"]
+        for index, row in zip(choices, self.scores([cases[index] for index in choices]), strict=True):
+            cases[index] = replace(cases[index], wanted=row.index(max(row)))
+        return cases
+
+    def with_own_text(self, cases: Sequence[Case]) -> list[Case]:
+        """Each completion with the model's own continuation as its answer, about as long as the one it had."""
+        cases = list(cases)
+        for index, tokens in self._continuations(cases, lambda case: max(1, sum(t >= 0 for t in case.answer))).items():
+            text = self._text(cases[index], tokens).strip()
+            cases[index] = replace(cases[index], rule="prefix", options=(tokens,), names=(text,), wanted=0)
+        return cases
+
+    def flipped(self, anchored: Sequence[Case]) -> list[Case]:
+        """Those whose answer has changed. In free text, a near tie that tips the other way is no change."""
+        margins = self.margins(anchored)
+        slack = [0.0 if case.rule == "choice" else TOLERANCE for case in anchored]
+        return [case for case, margin, allowed in zip(anchored, margins, slack, strict=True) if not margin >= -allowed]
+
+    def margins(self, cases: Sequence[Case]) -> list[float]:
+        return [_margin(case, row) for case, row in zip(cases, self.scores(cases), strict=True)]
+
+    def scores(self, cases: Sequence[Case], description: str | None = None) -> list[list[float]]:
         """Each case's row of `CaseBatch.scores`."""
         return self._batched(self._batch_scores, cases, description)
 
@@ -80,7 +107,7 @@ class Judge:
         answers = []
         for index, (case, row) in enumerate(zip(cases, scores, strict=True)):
             if case.rule == "choice":
-                margin = row[case.column] - max(row[: case.column] + row[case.column + 1 :])
+                margin = _margin(case, row)
                 answers.append(Answer(text=case.names[row.index(max(row))], right=margin > 0, margin=margin))
                 continue
             if case.rule == "steady":
@@ -114,11 +141,11 @@ class Judge:
         find = re.search if case.rule == "contains" else re.match
         return any(find(_whole_words(name), text) for name in case.names)
 
-    def _continuations(self, cases: Sequence[Case]) -> dict[int, Tokens]:
+    def _continuations(self, cases: Sequence[Case], length: Callable[[Case], int]) -> dict[int, Tokens]:
         """What the model writes after each completion, by index."""
         indices = [index for index, case in enumerate(cases) if case.rule != "choice"]
         prompts = [cases[index].prompt for index in indices]
-        lengths = [min(_length(cases[i]), self._encoder.limit + 1 - len(cases[i].prompt)) for i in indices]
+        lengths = [min(length(cases[i]), self._encoder.limit + 1 - len(cases[i].prompt)) for i in indices]
 
         def write(batch: list[int]) -> list[Tokens]:
             chosen = [prompts[i] for i in batch], [lengths[i] for i in batch]
@@ -126,7 +153,7 @@ class Judge:
 
         # A step of decoding has one token for each prompt, so these batches are larger.
         batches = shared_batches(prompts, lengths, 4 * self._runner.budget)
-        results = zip(batches, team.each(write, batches, "Decoding" if batches else None), strict=True)
+        results = zip(batches, team.each(write, batches, "Decoding" if len(batches) > 2 else None), strict=True)
         return {indices[i]: tokens for batch, texts in results for i, tokens in zip(batch, texts, strict=True)}
 
     def _batched(
@@ -159,9 +186,8 @@ class Judge:
     def _label_share(self, cases: list[Case]) -> list[tuple[float, list[str]]]:
         """The probability of the labels' first tokens as a share of the likeliest token's, and the likeliest five."""
         batch = CaseBatch(self._runner, self._encoder, cases)
-        run = self._runner.start(batch.forest)
-        tips = torch.tensor([nodes[-1] for nodes in batch.prompts], device=self._runner.device)
-        rows = self._runner.logits(run.finish(run.embed(), 0, tips)).float().softmax(-1)
+        states = self._runner.states(batch.forest, [nodes[-1] for nodes in batch.prompts])
+        rows = self._runner.logits(states).float().softmax(-1)
         return [
             (
                 float(row[[option[0] for option in case.options]].sum() / row.max()),
@@ -169,6 +195,11 @@ class Judge:
             )
             for case, row in zip(cases, rows, strict=True)
         ]
+
+
+def _margin(case: Case, scores: list[float]) -> float:
+    margin = scores[case.column] - max(scores[: case.column] + scores[case.column + 1 :])
+    return margin if math.isfinite(margin) else -_BROKEN
 
 
 def _length(case: Case) -> int:

@@ -60,6 +60,10 @@ class Readout:
         """`[tokens]`: which answer each token belongs to."""
         return torch.tensor(self._owners, device=self._runner.device)
 
+    def run(self, forest: Forest) -> Tensor:
+        """The head's input at `nodes`, from a pass over the whole forest."""
+        return self._runner.states(forest, self.nodes)
+
     def per_answer(self, values: Tensor, reduce: str = "sum") -> Tensor:
         """`[tokens]` -> `[answers]`"""
         return values.new_zeros(self.count).scatter_reduce(0, self.owners, values, reduce, include_self=False)
@@ -111,10 +115,8 @@ class CaseBatch:
     def states(self) -> dict[Readout, Tensor]:
         """Run the model, and give the head's input for each readout that is in use."""
         readouts = [readout for readout in (self.labels, self.phrases, self.texts) if readout.count]
-        read = torch.from_numpy(np.concatenate([readout.nodes for readout in readouts])).to(self.runner.device)
-        run = self.runner.start(self.forest)
-        states = run.finish(run.embed(), 0, read).split([len(readout.nodes) for readout in readouts])
-        return dict(zip(readouts, states, strict=True))
+        states = self.runner.states(self.forest, np.concatenate([readout.nodes for readout in readouts]))
+        return dict(zip(readouts, states.split([len(readout.nodes) for readout in readouts]), strict=True))
 
     def scores(self) -> Tensor:
         """`[cases, options]`, padded with minus infinity. Only differences within a row mean anything.
@@ -140,12 +142,23 @@ class CaseBatch:
             index.append(row + [nothing] * (width - len(row)))
         return flat[torch.tensor(index, device=runner.device)]
 
+    def leads(self) -> Tensor:
+        """`[cases, options]`: how far the answer is ahead of each other option. Infinite where there is none."""
+        scores = self.scores()
+        wanted = torch.tensor([[case.column] for case in self.cases], device=scores.device)
+        return scores.gather(1, wanted) - scores.scatter(1, wanted, -torch.inf)
 
-def margins(scores: Tensor, wanted: Tensor) -> Tensor:
-    """`[cases]`: the wanted column of `scores` less the best of the others."""
-    rivals = scores.scatter(1, wanted[:, None], -torch.inf)
-    return scores.gather(1, wanted[:, None]).squeeze(1) - rivals.amax(1)
+    def margins(self) -> Tensor:
+        return self.leads().amin(1)
 
 
 def case_batches(cases: Sequence[Case], budget: int) -> list[list[int]]:
     return shared_batches([case.prompt for case in cases], [case.extra_nodes for case in cases], budget)
+
+
+def text_log_probabilities(runner: Runner, encoder: Encoder, texts: Sequence[Tokens]) -> Tensor:
+    """`[tokens]` of one batch of general texts. A text's first token was not predicted, and is left out."""
+    forest, readout, given = Forest(), Readout(runner, encoder), len(encoder.start) + 1
+    for text in texts:
+        readout.add(forest, forest.add(text[:given])[-1], text[given:])
+    return readout.log_probabilities(readout.run(forest))

@@ -12,9 +12,7 @@ from cskspec.engine.runner import Runner
 def final_states(runner: Runner, texts: Sequence[Tokens]) -> Tensor:
     """`[tokens, width]`: the head's input at every token of one batch of texts."""
     forest = Forest()
-    nodes = [node for text in texts for node in forest.add(text)]
-    run = runner.start(forest)
-    return run.finish(run.embed(), 0, torch.tensor(nodes, device=runner.device))
+    return runner.states(forest, [node for text in texts for node in forest.add(text)])
 
 
 def divergences(runner: Runner, base_states: Tensor, states: Tensor) -> Tensor:

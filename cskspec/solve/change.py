@@ -1,10 +1,15 @@
 """What every method returns for a layer."""
 
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from cskspec.engine.projection import Matrix
+from cskspec.engine.runner import Runner, Tap
 
 
 class Change(NamedTuple):
@@ -15,3 +20,21 @@ class Change(NamedTuple):
 
     def dense(self) -> Tensor:
         return Matrix(self.keys.T)(self.values)
+
+    def compact(self) -> "Change":
+        """The same change, with a rank no higher than the width."""
+        width = len(self.values)
+        return Change(torch.eye(width, device=self.values.device), self.dense()) if len(self.keys) > width else self
+
+
+def changed_by(runner: Runner, changes: Mapping[int, Change]) -> AbstractContextManager[None]:
+    """Run as if the changes were in the weights. Gradients reach their factors."""
+
+    def adding(change: Change) -> Tap:
+        if len(change.keys) >= len(change.values) and not change.keys.requires_grad:  # then the product is cheaper
+            matrix = Matrix(change.dense().to(runner.dtype))
+            return lambda inputs, outputs: outputs + matrix(inputs).to(outputs.device)
+        values, keys = (factor.to(runner.dtype) for factor in change)
+        return lambda inputs, outputs: outputs + linear(linear(inputs.to(keys), keys), values).to(outputs.device)
+
+    return runner.tapped("projection", {layer: adding(change) for layer, change in changes.items()})

@@ -7,21 +7,17 @@ import torch
 from torch import Tensor
 
 from cskspec.engine.forest import Forest, Tokens, shared_batches
-from cskspec.engine.hardware import solver_device
-from cskspec.engine.projection import Matrix
-from cskspec.engine.runner import Runner, Tap
-from cskspec.errors import Diagnostic, RunError
-from cskspec.solve.change import Change
+from cskspec.engine.runner import Runner
+from cskspec.solve.change import Change, changed_by
+from cskspec.solve.metric import KeyMetric
 from cskspec.solve.sites import Site
-
-RIDGE = 1e-4  # of the mean diagonal: keeps a dead unit from making the system singular
 
 
 @torch.no_grad()
 def spread_targets(
-    runner: Runner, sites: Sequence[Site], targets: Tensor, layers: Sequence[int], costs: Mapping[int, Tensor]
+    runner: Runner, sites: Sequence[Site], targets: Tensor, layers: Sequence[int], metrics: Mapping[int, KeyMetric], weight: float
 ) -> dict[int, Change]:
-    """`targets` is `[sites, width]`, at the last layer. `costs` is the paper's C for each layer, weight included."""
+    """`targets` is `[sites, width]`, at the last layer. The paper's C is `weight` times a layer's metric."""
     contexts = len(sites[0].contexts)
     prompts = _Stream(runner, [site.contexts[number].head for number in range(contexts) for site in sites])
     # Where the sites stand now is read on the bare prompts alone, since that means running up to the last layer.
@@ -36,31 +32,12 @@ def spread_targets(
         reached = bare.after(layers[-1])
         goals = reached + targets if goals is None else goals
         values = _before_norm(runner, layer, outputs[0], (goals - reached) / (len(layers) - done))
-        changes[layer] = Change(values.T, _solve(layer, costs[layer], keys))
+        changes[layer] = Change(values.T, metrics[layer].least_squares(keys, weight)).compact()
         if layer != layers[-1]:
-            with runner.tapped("projection", {layer: _adding(runner, changes[layer])}):
+            with changed_by(runner, {layer: changes[layer]}):
                 prompts.advance(layer + 1)
                 bare.advance(layer + 1)
     return changes
-
-
-def _solve(layer: int, cost: Tensor, keys: Tensor) -> Tensor:
-    """`Kᵀ (C + K Kᵀ)⁻¹` in float64, for keys given as rows: `[sites, key width]`."""
-    device = solver_device(keys.device)
-    rows = keys.to(device).double()
-    system = cost.to(device, torch.float64, copy=True)
-    system.diagonal().add_(RIDGE * system.diagonal().mean())
-    return torch.cholesky_solve(rows.T, cholesky(layer, system.addmm_(rows.T, rows))).T.float().to(keys.device)
-
-
-def cholesky(layer: int, moment: Tensor) -> Tensor:
-    factor, failure = torch.linalg.cholesky_ex(moment)
-    if failure or not factor.diagonal().isfinite().all():
-        hint = "check the model for NaN or dead layers, or choose other layers"
-        raise RunError(
-            Diagnostic("singular-statistics", f"the key statistics of layer {layer} cannot be inverted", hint)
-        )
-    return factor  # type: ignore[no-any-return]
 
 
 def _before_norm(runner: Runner, layer: int, outputs: Tensor, shifts: Tensor) -> Tensor:
@@ -76,11 +53,6 @@ def _before_norm(runner: Runner, layer: int, outputs: Tensor, shifts: Tensor) ->
     gain = norm(torch.ones_like(outputs[:1]))
     turned = (norm(outputs) + shifts) * gain / (gain**2 + 1e-2 * gain.square().mean())
     return turned * (outputs.norm(dim=1) / turned.norm(dim=1))[:, None] - outputs  # type: ignore[no-any-return]
-
-
-def _adding(runner: Runner, change: Change) -> Tap:
-    matrix = Matrix(change.dense().to(runner.dtype))
-    return lambda keys, outputs: outputs + matrix(keys).to(outputs.device)
 
 
 class _Stream:

@@ -1,6 +1,6 @@
-"""The second moment of the MLP keys, which says what a change to a weight costs on other inputs."""
+"""Second moments over general text, which say what a change to a weight costs there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -12,6 +12,8 @@ from cskspec.engine.projection import Matrix
 from cskspec.engine.runner import Runner, Tap
 from cskspec.progress import track
 from cskspec.prompts.corpus import Corpus
+from cskspec.prompts.encoder import Encoder
+from cskspec.solve.probe import probe_texts
 from cskspec.storage import cache
 
 _STRIPS = 6
@@ -19,10 +21,26 @@ _STRIPS = 6
 
 def key_statistics(model: Model, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
     """`[key width, key width]` by layer, over general text, on the CPU."""
-    keys = {layer: cache.key(corpus.key, layer) for layer in sorted(set(layers))}
+    return _cached("keys", corpus, layers, lambda missing: second_moments(model.fast, corpus.texts, missing, "Key statistics"))
+
+
+def gradient_statistics(model: Model, encoder: Encoder, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
+    """`[width, width]` by layer: how much the predictions on general text depend on the MLP's output."""
+
+    def compute(missing: list[int]) -> dict[int, Tensor]:
+        probes = probe_texts(model.fast, encoder, corpus.texts[: len(corpus.texts) // 5], missing)
+        return {layer: second_moment(probe.gradients) for layer, probe in probes.items()}
+
+    return _cached("gradients", corpus, layers, compute)
+
+
+def _cached(
+    kind: str, corpus: Corpus, layers: Iterable[int], compute: Callable[[list[int]], dict[int, Tensor]]
+) -> dict[int, Tensor]:
+    keys = {layer: cache.key(corpus.key, layer) if kind == "keys" else cache.key(kind, corpus.key, layer) for layer in sorted(set(layers))}
     found = {layer: entry["moment"] for layer, key in keys.items() if (entry := team.cached("statistics", key))}
     if missing := [layer for layer in keys if layer not in found]:
-        for layer, moment in second_moments(model.fast, corpus.texts, missing, "Key statistics").items():
+        for layer, moment in compute(missing).items():
             found[layer] = moment.cpu()
             cache.store_tensors("statistics", keys[layer], {"moment": found[layer]})
     return found
@@ -49,16 +67,23 @@ def second_moments(
 
 
 def _accumulator(total: Tensor, uses: Tensor) -> Tap:
-    def accumulate(keys: Tensor, _output: Tensor) -> None:
-        columns = (keys[: len(uses)].float() * uses.to(keys.device).sqrt()[:, None]).T.contiguous()
-        # In fp32, since bf16 would drown the small eigenvalues; and only the lower half, in strips.
-        strip = -(-len(columns) // _STRIPS)
-        with torch.autocast(keys.device.type, enabled=False):
-            for first in range(0, len(columns), strip):
-                total[first:, first : first + strip] += Matrix(columns[first : first + strip])(columns[first:])
+    return lambda keys, _: _add_lower_half(total, keys[: len(uses)].float() * uses.to(keys.device).sqrt()[:, None])
 
-    return accumulate
+
+def second_moment(rows: Tensor) -> Tensor:
+    total = torch.zeros(rows.shape[1], rows.shape[1], device=rows.device)
+    _add_lower_half(total, rows)
+    return _mirrored(total).div_(len(rows))
+
+
+def _add_lower_half(total: Tensor, rows: Tensor) -> None:
+    """`total += rows.T @ rows`, in strips that cover the lower half. In fp32: bf16 would drown the small eigenvalues."""
+    columns = rows.float().T.contiguous()
+    strip = -(-len(columns) // _STRIPS)
+    with torch.autocast(rows.device.type, enabled=False):
+        for first in range(0, len(columns), strip):
+            total[first:, first : first + strip] += Matrix(columns[first : first + strip])(columns[first:])
 
 
 def _mirrored(lower: Tensor) -> Tensor:
-    return lower.tril() + lower.tril(-1).T
+    return lower.tril_().add_(lower.tril(-1).T)

@@ -4,7 +4,7 @@ Sites are independent, so they are searched together and each drops out when it 
 the layers up to the edited one, and the tokens before the edited one. Those are "frozen"; the rest are "live".
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,8 +31,12 @@ def find_targets(
     settings: Edit,
     description: str | None = None,
     good_enough: float = GOOD_ENOUGH,
+    basis: Callable[[Tensor], Tensor] = lambda deltas: deltas,
 ) -> Tensor:
-    """`[sites, width]`: what to add to block `layer`'s output at each site."""
+    """`[sites, width]`: what to add to block `layer`'s output at each site.
+
+    The optimiser's steps are taken in other coordinates if `basis`, a linear map from those, is given.
+    """
     bare = [site.contexts[0] for site in sites]
     tails = [sum(len(rest) + len(answer) for rest, answer in context.tails) for context in bare]
     budget = _BATCHES_IN_MEMORY * runner.budget // len(sites[0].contexts)
@@ -40,7 +44,7 @@ def find_targets(
     chunks = shared_batches([context.head for context in bare], tails, budget)
 
     def search(chunk: list[int]) -> Tensor:
-        return _Search(runner, encoder, [sites[index] for index in chunk], layer, settings).run(good_enough).cpu()
+        return _Search(runner, encoder, [sites[index] for index in chunk], layer, settings).run(good_enough, basis).cpu()
 
     found = torch.cat(team.each(search, chunks, description))
     return found[np.argsort(np.concatenate(chunks))].to(runner.device)
@@ -96,7 +100,7 @@ class _Search:
             branch.live.append(np.arange(first, len(forest)))
         return branch
 
-    def run(self, good_enough: float) -> Tensor:
+    def run(self, good_enough: float, basis: Callable[[Tensor], Tensor]) -> Tensor:
         settings = self._settings
         deltas = torch.zeros(len(self._branches), self._hidden.shape[1], device=self._runner.device, requires_grad=True)
         found = torch.zeros_like(deltas)
@@ -107,16 +111,16 @@ class _Search:
             unfinished = []
             for batch in self._batches(active):
                 with torch.enable_grad():
-                    losses = self._losses(batch, deltas[batch])
+                    losses = self._losses(batch, basis(deltas[batch]))
                     losses.sum().backward()
                 unfinished += [index for index, loss in zip(batch, losses.tolist(), strict=True) if loss >= good_enough]
             if not (active := unfinished):
                 break
             optimizer.step()
             with torch.no_grad():
-                deltas *= (settings.clamp * self._norms / deltas.norm(dim=1)).clamp(max=1)[:, None]
+                deltas *= (settings.clamp * self._norms / basis(deltas).norm(dim=1)).clamp(max=1)[:, None]
                 found[active] = deltas[active]
-        return found
+        return basis(found)
 
     def _batches(self, sites: Sequence[int]) -> list[list[int]]:
         return list(batches(sites, lambda index: self._branches[index].size, self._runner.budget))

@@ -66,6 +66,4 @@ def _summed_loss(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> tor
     forest, readout = Forest(), Readout(runner, encoder)
     for case in cases:
         readout.add(forest, forest.add(case.prompt)[-1], case.answer)
-    run = runner.start(forest)
-    states = run.finish(run.embed(), 0, torch.from_numpy(readout.nodes).to(runner.device))
-    return -readout.per_answer(readout.log_probabilities(states), "mean").sum()
+    return -readout.per_answer(readout.log_probabilities(readout.run(forest)), "mean").sum()

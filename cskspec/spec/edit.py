@@ -93,5 +93,10 @@ class Edit(Section):
 
     rank: Annotated[int, Field(ge=1, le=512)] | None = None
     """The largest rank that `refined` may use. By default it follows the number of edits."""
-    margin: Positive = 1.0
+    margin: Positive = 0.5
     """In nats: how far `refined` puts each wanted answer ahead of its strongest rival."""
+
+    def method_settings(self) -> dict[str, Any]:
+        """The settings that the chosen method reads."""
+        unused = {"refined": {"prefixes", "kl_weight"}, "memit_csk": {"rank", "margin", "seed"}}[self.method]
+        return self.model_dump(exclude={"token", "layers", "method", "scope", *unused}, exclude_none=True)

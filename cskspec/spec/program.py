@@ -176,6 +176,10 @@ def _missing_roles(fix: Iterable[Entry], edit: Edit) -> Iterator[Diagnostic]:
     for entry in fix:
         token = entry.token or edit.token
         if token in ROLES and token not in entry.roles:
+            from cskspec.english import with_roles  # its dictionaries take a while to load
+
+            if token in with_roles(entry, token).roles:
+                continue
             message = f"the edit is to be made at the {token}, and {entry.text!r} marks none"
             hint = f"Give its `{token}`, or mark it in the spec as [{token}: word], or give this entry `token: last`."
             yield Diagnostic("missing-role", message, hint, entry.location)

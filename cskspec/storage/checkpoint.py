@@ -106,7 +106,7 @@ class Checkpoint:
 def locate(name: str, revision: str | None = None, relative_to: Path = Path()) -> Checkpoint:
     """Find a model by its folder or, failing that, by its hub id."""
     with _reading(Path(name)):
-        folder = relative_to / Path(name).expanduser()
+        folder = (relative_to / Path(name).expanduser()).absolute()
         if not folder.is_dir():
             if name.startswith((".", "~")) or Path(name).is_absolute() or folder.exists():
                 hint = "Name the folder that holds config.json. A path in a spec is relative to the spec."

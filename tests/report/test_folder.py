@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from cskspec.report.folder import write_reports
+from cskspec.report.folder import write_outputs
 from cskspec.report.record import Report
 from tests.report.samples import AWKWARD, failing, passing
 
@@ -11,24 +11,25 @@ def names(folder):
 
 
 def test_report_json_is_the_record(tmp_path):
-    write_reports(failing(AWKWARD), tmp_path / "new")
+    write_outputs(failing(AWKWARD), b"patch", tmp_path / "new")
     assert Report.model_validate_json((tmp_path / "new/report.json").read_bytes()) == failing(AWKWARD)
 
 
-def test_a_failure_leaves_the_good_lock(tmp_path):
-    write_reports(passing(), tmp_path)
+def test_a_failure_leaves_the_good_patch_and_lock(tmp_path):
+    write_outputs(passing(), b"patch", tmp_path)
     good = (tmp_path / "patch.lock").read_bytes()
-    write_reports(failing(), tmp_path)
+    write_outputs(failing(), b"worse", tmp_path)
     assert (tmp_path / "patch.lock").read_bytes() == good
-    assert names(tmp_path) == {"report.json", "report.html", "patch.lock", "patch.failed.lock"}
+    assert (tmp_path / "patch.safetensors").read_bytes() == b"patch"
+    patches = {"patch.safetensors", "patch.failed.safetensors"}
+    assert names(tmp_path) == {"report.json", "report.html", "patch.lock", "patch.failed.lock", *patches}
 
 
 def test_a_pass_clears_the_failure_and_nothing_else(tmp_path):
-    write_reports(failing(), tmp_path)
-    (tmp_path / "patch.failed.safetensors").touch()
+    write_outputs(failing(), b"patch", tmp_path)
     (tmp_path / "patch.failed.notes.md").touch()
-    write_reports(passing(), tmp_path)
-    assert names(tmp_path) == {"report.json", "report.html", "patch.lock", "patch.failed.notes.md"}
+    write_outputs(passing(), b"patch", tmp_path)
+    assert names(tmp_path) == {"report.json", "report.html", "patch.lock", "patch.safetensors", "patch.failed.notes.md"}
 
 
 def test_reports_need_no_torch():

@@ -5,8 +5,10 @@ import copy
 import pytest
 import torch
 
+from cskspec.errors import RunError
 from cskspec.prompts.corpus import Corpus
-from cskspec.solve.closed_form import RIDGE, spread_targets
+from cskspec.solve.closed_form import spread_targets
+from cskspec.solve.metric import RIDGE, KeyMetric
 from cskspec.solve.sites import sites_of
 from cskspec.solve.statistics import key_statistics, second_moments
 from cskspec.solve.targets import find_targets
@@ -82,7 +84,8 @@ def test_the_update_is_the_plain_one(tiny, family):
     targets = torch.randn(len(edits), 64, generator=torch.Generator().manual_seed(0))
     costs = {layer: 50 * moment for layer, moment in key_statistics(model, Corpus(model, encoder), LAYERS).items()}
     sites = sites_of(encoder, encoder.cases(STATEMENTS), "verb", PREFIXES)
-    changes = spread_targets(model.fast, sites, targets, LAYERS, costs)
+    metrics = {layer: KeyMetric(layer, cost / 50, model.fast.device) for layer, cost in costs.items()}
+    changes = spread_targets(model.fast, sites, targets, LAYERS, metrics, 50)
 
     edited = copy.deepcopy(model.network)
     projections = [edited.get_submodule(model.family.module_name(layer)) for layer in LAYERS]
@@ -108,4 +111,35 @@ def test_a_dead_unit_and_too_few_tokens_give_a_finite_update(gpt2):
     moment = second_moments(model.fast, [(5, 6, 7)], [1])[1]
     moment[0], moment[:, 0] = 0, 0
     sites = sites_of(encoder, encoder.cases(STATEMENTS), "verb")
-    assert spread_targets(model.fast, sites, torch.ones(4, 64), [1], {1: moment})[1].dense().isfinite().all()
+    metrics = {1: KeyMetric(1, moment, model.fast.device)}
+    assert spread_targets(model.fast, sites, torch.ones(4, 64), [1], metrics, 1.0)[1].dense().isfinite().all()
+
+
+def test_statistics_that_cannot_be_inverted_name_their_layer():
+    with pytest.raises(RunError, match="layer 7"):
+        KeyMetric(7, torch.full((4, 4), torch.nan), torch.device("cpu"))
+
+
+@pytest.mark.parametrize("sites", [3, 20])
+def test_least_squares_is_the_same_with_fewer_and_with_more_keys_than_units(sites):
+    keys, text = torch.randn(sites + 30, 8, generator=torch.Generator().manual_seed(0)).split([sites, 30])
+    moment = text.T @ text / 30
+    solved = KeyMetric(0, moment, torch.device("cpu"), ridge=0).least_squares(keys, 5.0)
+    torch.testing.assert_close(solved, keys @ torch.linalg.inv(5 * moment + keys.T @ keys))
+
+
+@pytest.mark.parametrize("family", ["gemma2", "olmo2"])
+def test_with_a_norm_after_the_mlp_the_state_still_moves_to_its_target(tiny, family):
+    model, encoder = loaded(tiny(family))
+    (case,) = encoder.cases(STATEMENTS[:1])
+    (site,) = sites_of(encoder, [case], "verb")
+    target = 0.2 * torch.randn(1, 64, generator=torch.Generator().manual_seed(0))
+    moment = key_statistics(model, Corpus(model, encoder), [1])[1]
+    changes = spread_targets(model.fast, [site], target, [1], {1: KeyMetric(1, moment, model.fast.device)}, 0.01)
+
+    def state():
+        return reference.activations(model.network, block(model, 1), list(site.contexts[0].head))[1][-1]
+
+    before = state()
+    model.fast.edited_module(1).weight.add_(changes[1].dense())
+    assert (state() - before - target[0]).norm() < 0.3 * target.norm()

@@ -69,8 +69,11 @@ def test_a_role_that_is_not_in_the_text_is_an_error(errors, subject, hint):
 def test_a_missing_role_matters_only_when_it_is_the_token_of_a_fix(program, errors):
     rest = "keep: [Water is wet]\nedit: {token: verb}"
     assert program(spec("{statement: Ice is hot, label: no, token: last}", rest=rest)).fix[0].token == "last"
-    [error] = errors(spec("{statement: Ice is hot, label: no}", rest=rest))
-    assert error.code == "missing-role" and "token: last" in error.hint
+    for entry in ("{statement: Ice is hot, label: no, subject: Ice, verb: null}", "{statement: 冰是热的, label: no}"):
+        [error] = errors(spec(entry, rest=rest))
+        assert error.code == "missing-role" and "token: last" in error.hint
+    for findable in ("{statement: Ice is hot, label: no}", '{prompt: "A [spider] walks on", answer: eight legs}'):
+        assert len(program(spec(findable, rest=rest)).fix) == 1
 
 
 def test_spaces_between_prompt_and_answer_do_not_matter(program):

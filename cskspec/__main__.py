@@ -1,0 +1,3 @@
+from cskspec.cli import main
+
+main()

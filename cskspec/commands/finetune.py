@@ -1,0 +1,66 @@
+"""`finetune`: makes a base model that judges statements."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+from cskspec.engine.hardware import pick_device
+from cskspec.engine.model import load_model, quiet
+from cskspec.errors import Diagnostic, SpecError
+from cskspec.prompts.corpus import Corpus
+from cskspec.prompts.encoder import FALSE_LABEL, TEMPLATE, TRUE_LABEL, Encoder
+from cskspec.solve.anchors import TextAnchors
+from cskspec.solve.training import train
+from cskspec.spec import read_statements
+from cskspec.spec.entry import Framing
+from cskspec.storage.checkpoint import SavedTask, locate, save_task
+from cskspec.storage.files import new_folder, require_vacant
+
+_ANCHOR_TEXTS, _ANCHOR_LENGTH = 256, 32
+
+
+@dataclass(frozen=True)
+class Finetuned:
+    statements: int
+    losses: list[float]  # the mean of each epoch
+
+
+def finetune(
+    model: str | PathLike[str],
+    data: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    epochs: int = 6,
+    learning_rate: float = 1e-4,
+    batch_size: int = 32,
+    seed: int = 0,
+    template: str = TEMPLATE,
+    labels: tuple[str, str] = (TRUE_LABEL, FALSE_LABEL),
+    device: str | None = None,
+) -> Finetuned:
+    """Teach `model` the labels in `data`, and save it with its task, which specs then need not repeat."""
+    _require(min(epochs, batch_size) >= 1 and 0 < learning_rate < 1, "epochs and batch size start at 1, and the rate lies between 0 and 1")
+    _require("{statement}" in template, "the template must hold {statement}")
+    _require(len({label.strip() for label in labels} - {""}) == 2, "the labels must be two different words")
+    require_vacant(Path(output))
+    framing = Framing(template, *labels, chat=False)
+    entries = [replace(entry, framing=framing) for entry in read_statements(data)]
+
+    loaded = load_model(locate(str(model)), pick_device(device), "float32")
+    encoder = Encoder(loaded)
+    cases = encoder.cases(entries)
+    texts = [text[:_ANCHOR_LENGTH] for text in Corpus(loaded, encoder).texts[:_ANCHOR_TEXTS]]
+    anchors = TextAnchors(loaded.fast, texts)
+    losses = list(train(loaded, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed))
+    _require(all(weight.isfinite().all() for weight in loaded.network.parameters()), "training diverged; lower the rate")
+
+    with new_folder(Path(output)) as folder, quiet():
+        loaded.network.save_pretrained(folder)
+        loaded.tokenizer.save_pretrained(folder)
+        save_task(folder, SavedTask(template=template, true_label=labels[0], false_label=labels[1]))
+    return Finetuned(len(cases), losses)
+
+
+def _require(condition: bool, message: str) -> None:
+    if not condition:
+        raise SpecError(Diagnostic("bad-option", message, "See `cskspec finetune --help`."))

@@ -1,0 +1,109 @@
+"""Neighbours: entries with some of their words exchanged, so that they look like the edits and say something else.
+
+They need no labels, since they are held to whatever the base model answers. A hash of its text sets one in four
+aside for the `spillover` gate, and no solver is ever given those.
+"""
+
+import random
+import re
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from cskspec.english import common_words, lemma, siblings, substitute
+from cskspec.english.substitution import Wording
+from cskspec.spec.entry import ROLES, Entry, Role
+from cskspec.spec.roles import is_unspaced
+
+_GIVE_UP = 400  # draws in a row that bring nothing new
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,2}\b")
+_WORD = re.compile(r"\w+")
+
+
+class Neighbourhood:
+    def __init__(
+        self, edits: Sequence[Entry], spoken_for: Sequence[Entry], variants: Sequence[Entry], general_text: Callable[[], str]
+    ) -> None:
+        """`spoken_for` is the spec's entries, which lend their words. No neighbour repeats one of them, or a variant."""
+        self._edits, self._spoken_for, self._general_text = edits, spoken_for, general_text
+        self._taken = {key for entry in (*spoken_for, *variants) for key in (meaning(entry), entry.text.casefold())}
+        # Where synonyms are taught, the line must be drawn between them and other things of the same kind.
+        self._alike_share = 0.8 if variants else 0.4
+        self._lent = {
+            role: [entry.text[slice(*entry.roles[role])] for entry in spoken_for if role in entry.roles] for role in ROLES
+        }
+        # The more distinct words a spec has, the better they stand for the inputs that its model will meet.
+        self._lent_share = {role: (0.3 if variants else 0.85) * len(set(words)) / (len(set(words)) + 20) for role, words in self._lent.items()}
+
+    def for_solver(self, seed: int) -> Iterator[Entry]:
+        return self._draw(f"solver {seed}", held_out=False)
+
+    def held_out(self) -> Iterator[Entry]:
+        return self._draw("held out", held_out=True)
+
+    def _draw(self, seed: str, *, held_out: bool) -> Iterator[Entry]:
+        """Distinct neighbours, for as long as there are any."""
+        draws, seen, misses = random.Random(seed), set(), 0
+        while self._edits and misses < _GIVE_UP:
+            parent = draws.choice(self._edits)
+            text, roles = self._exchange(parent, draws) if parent.roles else (self._splice(parent.text, draws), {})
+            misses += 1
+            if (zlib.crc32(text.casefold().encode()) % 4 == 0) != held_out or text in seen or text.casefold() in self._taken:
+                continue
+            neighbour = replace(parent, text=text, roles=roles, also=(), token=None)
+            if meaning(neighbour) not in self._taken:
+                seen.add(text)
+                misses = 0
+                yield neighbour
+
+    def _exchange(self, parent: Entry, draws: random.Random) -> Wording:
+        text, roles = parent.text, dict(parent.roles)
+        chosen = draws.sample(list(roles), min(len(roles), draws.choice((1, 1, 2))))
+        if parent.kind != "statement" and "subject" in roles:
+            # With its subject still in place, a prompt may be a mere rewording of the edit.
+            chosen = ["subject", *(role for role in chosen[1:] if role != "subject")]
+        for role in chosen:
+            if role in roles:
+                text, roles = substitute(text, roles, role, self._word(text[slice(*roles[role])], role, draws))
+        return text, roles
+
+    def _word(self, old: str, role: Role, draws: random.Random) -> str:
+        if draws.random() < self._lent_share[role]:
+            return draws.choice(self._lent[role])
+        if role != "verb" and lemma(old, role)[:1].isupper() and self._names:
+            return draws.choice(self._names)
+        alike = siblings(old, role) if draws.random() < self._alike_share else ()
+        return draws.choice(alike or common_words(role))
+
+    def _splice(self, text: str, draws: random.Random) -> str:
+        """For text with no roles, in any language: one word or two give way to words from elsewhere."""
+        for _ in range(draws.choice((1, 2))):
+            start, end = draws.choice(_word_spans(text) or [(0, len(text))])
+            text = text[:start] + draws.choice(draws.choice(self._loose_words)) + text[end:]
+        return text
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return sorted(set(_NAME.findall(self._general_text())))
+
+    @cached_property
+    def _loose_words(self) -> list[list[str]]:
+        sources = (" ".join(entry.text for entry in self._spoken_for), self._general_text())
+        return [words for text in sources if (words := sorted({text[slice(*span)] for span in _word_spans(text)}))]
+
+
+def _word_spans(text: str) -> list[tuple[int, int]]:
+    """In scripts without spaces, every two characters count as a word."""
+    spans = []
+    for word in _WORD.finditer(text):
+        step = 2 if is_unspaced(word[0][0]) else len(word[0])
+        spans += [(start, min(start + step, word.end())) for start in range(word.start(), word.end(), step)]
+    return spans
+
+
+def meaning(entry: Entry) -> Hashable:
+    """The same for "Dogs chase cats" and "a dog chased cat", so that no neighbour contradicts an entry."""
+    if entry.kind != "statement" or len(entry.roles) < len(ROLES):
+        return entry.text.casefold()
+    return tuple(lemma(entry.text[slice(*entry.roles[role])].strip(". "), role).casefold() for role in ROLES)

@@ -1,0 +1,85 @@
+"""A spec's entries as cases, with what the base model says to each."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cskspec.english import with_roles
+from cskspec.errors import Diagnostic, SpecError
+from cskspec.prompts.case import Case
+from cskspec.prompts.encoder import Encoder
+from cskspec.prompts.neighbours import meaning
+from cskspec.prompts.variants import variants_of
+from cskspec.report.record import Answer
+from cskspec.score.judge import Judge
+from cskspec.spec import Entry, Program
+
+Part = Literal["fix", "also", "keep", "test"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    part: Part
+    case: Case
+    before: Answer
+    roles_found: bool
+
+    @property
+    def is_edit(self) -> bool:
+        return self.part in ("fix", "also") and not self.before.right
+
+
+def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
+    """The entries that solvers are given. They are scored apart from the tests, which must not even share a batch."""
+    entries: list[tuple[Part, Entry]] = []
+    for entry in program.fix:
+        entries += [("fix", entry), *(("also", wording) for wording in entry.also)]
+    entries += [("keep", entry) for entry in program.keep]
+    scored = _score(entries, program, judge, encoder)
+    wrong = [
+        Diagnostic(
+            "keep-is-wrong",
+            f"{each.case.entry.text!r} cannot be kept: the model answers {each.before.text!r} today",
+            "Move it to `fix`, or drop its label or answer to keep what the model says.",
+            each.case.entry.location,
+        )
+        for each in scored
+        if each.part == "keep" and not each.before.right and is_labelled(each.case.entry)
+    ]
+    if wrong:
+        raise SpecError(*wrong)
+    return scored
+
+
+def score_tests(program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
+    return _score([("test", entry) for entry in program.test], program, judge, encoder)
+
+
+def is_labelled(entry: Entry) -> bool:
+    return entry.label is not None or bool(entry.answers)
+
+
+def _score(entries: Sequence[tuple[Part, Entry]], program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
+    completed = [entry if part == "test" else with_roles(entry, entry.token or program.edit.token) for part, entry in entries]
+    cases = encoder.cases(completed)
+    judge.check_labels(cases)
+    return [
+        Scored(part, case, before, case.entry.roles != entry.roles)
+        for (part, entry), case, before in zip(entries, *judge.settle(cases), strict=True)
+    ]
+
+
+def widen(given: Sequence[Scored], encoder: Encoder) -> dict[Scored, list[Case]]:
+    """The variants of each mistake, less those that the spec or another mistake's variants give another answer."""
+    drafts = {each: variants_of(each.case.entry) for each in given if each.is_edit}
+    answers = defaultdict(set)
+    for each in given:
+        for entry in (each.case.entry, *drafts.get(each, ())):
+            answers[meaning(entry)].add(each.case.names[each.case.wanted or 0])
+    written = {each.case.entry.text for each in given}
+
+    def undisputed(entries: list[Entry]) -> Iterator[Entry]:
+        return (entry for entry in entries if len(answers[meaning(entry)]) == 1 and entry.text not in written)
+
+    return {each: encoder.fitting(list(undisputed(entries))) for each, entries in drafts.items()}

@@ -1,0 +1,35 @@
+"""All that a method is given. The spec's tests and gates are not in it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from cskspec.engine.model import Model
+from cskspec.prompts.case import Case
+from cskspec.prompts.corpus import Corpus
+from cskspec.prompts.encoder import Encoder
+from cskspec.prompts.neighbours import Neighbourhood
+from cskspec.score.baseline import Scored
+from cskspec.solve.statistics import key_statistics
+from cskspec.spec import Edit
+from cskspec.stopwatch import Stopwatch
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: Model
+    encoder: Encoder
+    settings: Edit
+    edits: list[Scored]  # wrong today
+    holds: list[Scored]  # right today
+    variants: list[Case]  # of the edits, under `scope: wide`
+    neighbourhood: Neighbourhood
+    corpus: Corpus
+    stopwatch: Stopwatch
+    _statistics: dict[int, Tensor] = field(default_factory=dict)
+
+    def statistics(self, layers: Iterable[int]) -> dict[int, Tensor]:
+        with self.stopwatch.timing("statistics"):
+            self._statistics.update(key_statistics(self.model, self.corpus, set(layers) - set(self._statistics)))
+        return {layer: self._statistics[layer] for layer in layers}

@@ -1,0 +1,170 @@
+"""Trains low-rank changes through the patched model, until the goals hold and fresh neighbours stop improving."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cskspec.engine import team
+from cskspec.engine.runner import Runner
+from cskspec.progress import track
+from cskspec.prompts.encoder import Encoder
+from cskspec.solve.change import Change, changed_by
+from cskspec.solve.coordinates import Coordinates, truncated
+from cskspec.solve.curriculum import Curriculum, K
+from cskspec.solve.lessons import Lesson, alike_batches, assess
+
+WARM_UP = 4  # steps
+LEAST_RATE = 0.08  # of the highest
+LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 300.0
+PATIENCE = 6  # checks with no better state
+IMPROVEMENT = 0.9  # fresh neighbours are still improving while their loss falls below this share of the last
+
+
+class Standing(NamedTuple):
+    """How good a state is. Less is better, and the first field that differs decides."""
+
+    wrong: int  # goals
+    short: int  # goals that have less than half their margin
+    drift: float  # the mean loss of neighbours that no step has seen
+
+
+class Refinement:
+    def __init__(
+        self,
+        runner: Runner,
+        encoder: Encoder,
+        coordinates: Mapping[int, Coordinates],
+        curriculum: Curriculum,
+        fresh: Sequence[Lesson],
+        text_budget: float,
+    ) -> None:
+        self._runner, self._encoder, self._coordinates = runner, encoder, coordinates
+        self._curriculum, self._fresh, self._text_budget = curriculum, fresh, text_budget
+        self._text_weight = 3 * LEAST_TEXT_WEIGHT
+
+    def run(self, start: Mapping[int, Change], pace: float) -> dict[int, Change]:
+        """From a start in white coordinates to the best state seen, in plain ones, at the least rank that serves."""
+        state = {layer: Change(*(part.clone().requires_grad_() for part in change)) for layer, change in start.items()}
+        optimizer = _optimizer(state, pace)
+        planned = self._curriculum.planned_steps
+        interval = max(5, planned // 14)
+        best_state = _copy(state)
+        best = last = self._check(best_state)
+        caution, stale = 1.0, 0
+        with track("Refining", planned) as advance:
+            for step in range(1, 4 * planned + 1):
+                share = min(step / WARM_UP, 1, max(LEAST_RATE, (planned - step) / (0.7 * planned)))
+                for group in optimizer.param_groups:
+                    group["lr"] = group["highest"] * share * caution
+                sound = self._step(state, optimizer, insist=step > 0.25 * planned)
+                advance(step <= planned)
+                # While the rate is high, a check would cost time and find nothing worth keeping.
+                if sound and ((planned - step) % interval or step < planned - interval):
+                    continue
+                now = self._check(state)
+                improving = now.drift < IMPROVEMENT * last.drift
+                stale = 0 if improving or now[:2] < best[:2] else stale + 1
+                if now < best:
+                    best, best_state = now, _copy(state)
+                elif not sound or now.wrong > 2 * best.wrong + 0.1 * len(self._curriculum.goals) + 2:
+                    _load(state, best_state)
+                    optimizer.state.clear()
+                    caution /= 2
+                if K.get("log"): print("  ", step, now, flush=True)
+                if step >= planned and (stale >= PATIENCE or not (best.short or improving)):
+                    break
+                last = now
+            return self._plain(self._smallest(best_state, best))
+
+    def _step(self, state: Mapping[int, Change], optimizer: torch.optim.Optimizer, *, insist: bool) -> bool:
+        """Whether the gradient was finite. If not, nothing was changed."""
+        lessons, weights = self._curriculum.next_step()
+        plain = self._plain(state)
+        # Batches pass their gradients to these leaves, so that the change of coordinates runs once each way.
+        leaves = {layer: Change(*(part.detach().requires_grad_() for part in change)) for layer, change in plain.items()}
+        mine = list(team.share(range(len(lessons))))
+        slack = torch.zeros(len(lessons))
+        for batch in alike_batches([lessons[index] for index in mine], self._runner.budget):
+            indices = [mine[index] for index in batch]
+            with changed_by(self._runner, leaves):
+                losses, margins = assess(self._runner, self._encoder, [lessons[index] for index in indices])
+            (losses @ weights[indices].to(losses.device) / len(lessons)).backward()
+            slack[indices] = margins.cpu()
+
+        gradients = [team.summed(torch.zeros_like(part) if part.grad is None else part.grad) for part in _parts(leaves)]
+        with torch.no_grad():
+            costs, on_text = zip(*(self._coordinates[layer].text_cost(change) for layer, change in leaves.items()), strict=True)
+            for gradient, extra in zip(gradients, chain(*on_text), strict=True):
+                gradient.add_(extra, alpha=self._text_weight)
+            # The weight is a Lagrange multiplier: it rises for as long as general text is over its budget.
+            over = min(max(float(sum(costs)) / self._text_budget, 0.5), 2.0)
+            self._text_weight = min(max(self._text_weight * over**0.05, LEAST_TEXT_WEIGHT), MOST_TEXT_WEIGHT)
+        optimizer.zero_grad()
+        torch.autograd.backward(_parts(plain), gradients)
+        if not torch.nn.utils.clip_grad_norm_(_parts(state), 2.0).isfinite():
+            return False
+        optimizer.step()
+        self._curriculum.observe_step(team.summed(slack), insist=insist)
+        return True
+
+    @torch.no_grad()
+    def _check(self, state: Mapping[int, Change]) -> Standing:
+        goals = self._curriculum.goals
+        lessons = [*goals, *self._fresh]
+        batches = alike_batches(lessons, self._runner.budget)
+
+        def one_batch(batch: list[int]) -> Tensor:
+            return torch.stack(assess(self._runner, self._encoder, [lessons[index] for index in batch])).cpu()
+
+        results = torch.zeros(2, len(lessons))
+        with changed_by(self._runner, self._plain(state)):
+            results[:, [index for batch in batches for index in batch]] = torch.cat(team.each(one_batch, batches), dim=1)
+        slack = results[1, : len(goals)].nan_to_num(-1e9)
+        drift = results[0, len(goals) :].nan_to_num(1e9).sum() / max(1, len(self._fresh))
+        self._curriculum.observe_all(slack)
+        margins = torch.tensor([goal.margin for goal in goals])
+        return Standing(int((slack < -margins).sum()), int((slack < -margins / 2).sum()), float(drift))
+
+    def _smallest(self, state: dict[int, Change], standing: Standing) -> dict[int, Change]:
+        """Halve the rank for as long as that costs no goal, and the neighbours next to nothing."""
+        while (rank := _rank(state) // 2) >= 1:
+            smaller = {layer: truncated(change, rank) for layer, change in state.items()}
+            now = self._check(smaller)
+            if now.wrong > standing.wrong or now.short > standing.short or IMPROVEMENT * now.drift > standing.drift:
+                break
+            state = smaller
+        return state
+
+    def _plain(self, state: Mapping[int, Change]) -> dict[int, Change]:
+        return {layer: self._coordinates[layer].plain(change) for layer, change in state.items()}
+
+
+def _optimizer(state: Mapping[int, Change], pace: float) -> torch.optim.Optimizer:
+    """Adam moves every number by about its rate, so rates are divided by how many numbers pull together."""
+    (width, rank), key_width = (first := next(iter(state.values()))).values.shape, first.keys.shape[1]
+    groups = [
+        {"params": [change.keys for change in state.values()], "highest": K["rate"] * pace * width**0.5 / (key_width * rank * len(state))},
+        {"params": [change.values for change in state.values()], "highest": 0.015 / width**0.5},
+    ]
+    return torch.optim.Adam(groups, betas=(0.75, 0.99), fused=True)
+
+
+def _parts(state: Mapping[int, Change]) -> list[Tensor]:
+    return [part for change in state.values() for part in change]
+
+
+def _rank(state: Mapping[int, Change]) -> int:
+    return max(len(change.keys) for change in state.values())
+
+
+def _copy(state: Mapping[int, Change]) -> dict[int, Change]:
+    return {layer: Change(*(part.detach().clone() for part in change)) for layer, change in state.items()}
+
+
+@torch.no_grad()
+def _load(state: Mapping[int, Change], saved: Mapping[int, Change]) -> None:
+    for part, value in zip(_parts(state), _parts(saved), strict=True):
+        part.copy_(value)

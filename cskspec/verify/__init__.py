@@ -1,0 +1,1 @@
+"""Measures a patch as it was stored, and decides its gates."""

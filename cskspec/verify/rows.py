@@ -1,0 +1,59 @@
+"""The report's row for each entry, and the warnings that only the model's answers can show."""
+
+from collections.abc import Mapping, Sequence
+
+from cskspec.errors import Diagnostic
+from cskspec.prompts.case import Case
+from cskspec.report.record import Answer, Outcome, Row
+from cskspec.score.baseline import Scored, is_labelled
+from cskspec.spec import Program
+from cskspec.spec.entry import Token
+
+
+def row_of(scored: Scored, after: Answer, token: Token, variants: Mapping[Scored, Sequence[Case]]) -> Row:
+    case, entry = scored.case, scored.case.entry
+    return Row(
+        section=scored.part,
+        kind=entry.kind,
+        source=entry.location,
+        text=entry.text,
+        wanted=case.names[case.wanted or 0],
+        labelled=is_labelled(entry),
+        roles={role: entry.text[slice(*span)] for role, span in entry.roles.items()},
+        roles_found=scored.roles_found,
+        token=case.token_for(token) if scored.is_edit else None,
+        before=scored.before,
+        after=after,
+        outcome=_outcome(scored, after),
+        held_out=scored.part == "test" and entry.held_out,
+        variants=[variant.entry.text for variant in variants.get(scored, ())],
+    )
+
+
+def _outcome(scored: Scored, after: Answer) -> Outcome:
+    if scored.before.right:
+        return "held" if after.right else "broken"
+    if after.right:
+        return "fixed"
+    return "still_wrong" if scored.part == "test" else "not_fixed"
+
+
+def idle_warnings(program: Program, given: Sequence[Scored]) -> list[Diagnostic]:
+    """A file with nothing to fix often has the model's own output where the truth should be."""
+    mistaken = {each.case.entry.location.file for each in given if each.is_edit}
+    warnings = [
+        Diagnostic(
+            "right-already",
+            f"the model gets every row of {read.file} right already, going by its column "
+            f"{read.used.get('label') or read.used.get('answer')!r}",
+            "If that column holds the model's output, name the right one, as in `columns: {label: expected}`.",
+            read.location,
+            "warning",
+        )
+        for read in program.columns
+        if read.section == "fix" and read.file not in mistaken
+    ]
+    if not mistaken:
+        message, hint = "the model gets every `fix` entry right already, so the patch is empty", "Check their answers."
+        warnings.append(Diagnostic("empty-patch", message, hint, program.locate("fix"), "warning"))
+    return warnings

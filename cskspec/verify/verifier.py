@@ -1,0 +1,79 @@
+"""Measures a patch against a spec, on the base weights plus the patch as it was read from its file."""
+
+from collections.abc import Mapping, Sequence
+
+from cskspec.patch.file import Patch
+from cskspec.progress import track
+from cskspec.prompts.case import Case
+from cskspec.report.record import Plan, Report
+from cskspec.score.baseline import Scored
+from cskspec.score.judge import Judge
+from cskspec.solve.problem import Problem
+from cskspec.spec import Program
+from cskspec.verify.conflicts import advice, conflicts
+from cskspec.verify.gates import decide, require_measurable, shares_of
+from cskspec.verify.rows import idle_warnings, row_of
+from cskspec.verify.side_effects import SideEffects
+
+
+class Verifier:
+    def __init__(
+        self, program: Program, problem: Problem, scored: Sequence[Scored], variants: Mapping[Scored, Sequence[Case]]
+    ) -> None:
+        """Takes the base model's measure, and refuses an idle gate, before any time is spent on solving."""
+        self._program, self._problem, self._scored, self._variants = program, problem, scored, variants
+        if problem.edits:  # an empty patch passes whatever its gates
+            require_measurable(program, shares_of([row_of(each, each.before, "last", {}) for each in scored]))
+        with problem.stopwatch.timing("statistics"):
+            texts = problem.corpus.held_out
+        with problem.stopwatch.timing("verify"):
+            self._side_effects = SideEffects(problem.model, problem.encoder, texts, problem.neighbourhood)
+
+    def report(self, patch: Patch, plan: Plan) -> Report:
+        """Its `patch`, `patch_bytes` and `seconds` are for the caller to fill in."""
+        program, model, encoder = self._program, self._problem.model, self._problem.encoder
+        runner, given = model.exact, [each for each in self._scored if each.part != "test"]
+        with self._problem.stopwatch.timing("verify"), track("Verifying", 3) as advance:
+            weights = {
+                layer: patch.updates[name].added_to(runner.edited_module(layer).get_parameter("weight"), name)
+                for layer in range(runner.depth)
+                if (name := model.family.module_name(layer)) in patch.updates
+            }
+            with runner.with_weights(weights):
+                judge = Judge(runner, encoder)
+                # Batched as they were before the patch, so that rounding alone can change no answer.
+                answers = [answer for part in (given, self._scored[len(given) :]) for answer in judge.answers([each.case for each in part])]
+                advance(1)
+                spillover, flips = self._side_effects.spillover()
+                advance(1)
+                rise = self._side_effects.perplexity_rise()
+                rows = [row_of(each, after, plan.token, self._variants) for each, after in zip(self._scored, answers, strict=True)]
+                gates = decide(program, shares_of(rows) | {"spillover": spillover, "perplexity_rise": rise})
+                passed = all(gate.passed for gate in gates)
+                failed = [each.case for each, after in zip(given, answers, strict=False) if not (after.right or passed)]
+                found = conflicts(runner, encoder, failed, [each.case for each in given], plan.layers)
+
+        return Report(
+            **dict(plan),
+            passed=passed,
+            spec=program.file,
+            model=program.model.name,
+            method=program.edit.method,
+            scope=program.edit.scope,
+            layer_count=runner.depth,
+            settings=program.edit.method_settings(),
+            rank=patch.header.rank,
+            patch="",
+            patch_bytes=0,
+            digest=program.digest,
+            base=patch.header.base,
+            device=runner.device.type,
+            metrics={gate.name: gate.value for gate in gates if gate.value is not None},
+            gates=gates,
+            seconds={},
+            flips=flips,
+            conflicts=found,
+            advice=advice(gates, found, program.edit),
+            warnings=[*program.warnings, *idle_warnings(program, given)],
+            entries=rows,
+        )

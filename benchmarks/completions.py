@@ -25,7 +25,11 @@ def facts(path):
     found = {}
     for record in json.loads(path.read_text()):
         if edit := record.get("requested_rewrite"):
-            prompt, subject, answer = edit["prompt"].replace("{}", edit["subject"]), edit["subject"], edit["target_true"]["str"]
+            prompt, subject, answer = (
+                edit["prompt"].replace("{}", edit["subject"]),
+                edit["subject"],
+                edit["target_true"]["str"],
+            )
             others = [(other, answer) for other in record["neighborhood_prompts"][:4]]
         else:
             prompt, subject, answer = record["prompt"], record["subject"], record["ground_truth"]
@@ -39,7 +43,10 @@ def facts(path):
 def rightness(name, rows):
     model = load_model(locate(name), pick_device())
     encoder, framing = Encoder(model), Framing(chat=False)
-    entries = [Entry("test", "completion", row["prompt"], Location(""), answers=(row["answer"],), framing=framing) for row in rows]
+    entries = [
+        Entry("test", "completion", row["prompt"], Location(""), answers=(row["answer"],), framing=framing)
+        for row in rows
+    ]
     return [margin > 0 for margin in Judge(model.fast, encoder).margins(encoder.cases(entries))]
 
 
@@ -56,7 +63,9 @@ def main():
     work, rows = options.work / Path(options.model).name, facts(options.data / "editing" / options.set)
     right = remembered(work / options.set, lambda: rightness(options.model, rows))
     sections = {
-        "fix": [row for row, is_right in zip(rows, right, strict=True) if not is_right and "subject" in row][: options.edits],
+        "fix": [row for row, is_right in zip(rows, right, strict=True) if not is_right and "subject" in row][
+            : options.edits
+        ],
         "test": [row for row, is_right in zip(rows, right, strict=True) if is_right],
     }
     compiled, report = compile_spec(work / "build", options.model, sections, task={"chat": False}, edit=options.edit)

@@ -44,6 +44,7 @@ def compile_spec(folder, model, sections, **rest):
 class PlainModel:
     def __init__(self, name):
         logging.disable_progress_bar()
+        logging.set_verbosity_error()
         self.tokenizer = AutoTokenizer.from_pretrained(name)
         self.network = AutoModelForCausalLM.from_pretrained(name).requires_grad_(False)
 
@@ -58,7 +59,9 @@ class PlainModel:
         for group in by_length.values():
             for first in range(0, len(group), 256):
                 texts, tokens = zip(*group[first : first + 256], strict=True)
-                logits = self.network.base_model(torch.tensor(tokens), use_cache=False).last_hidden_state[:, -1] @ head.T
+                logits = (
+                    self.network.base_model(torch.tensor(tokens), use_cache=False).last_hidden_state[:, -1] @ head.T
+                )
                 answers |= zip(texts, (logits[:, 0] > logits[:, 1]).tolist(), strict=True)
         return [answers[statement] for statement in statements]
 
@@ -66,7 +69,9 @@ class PlainModel:
         """Over windows spread evenly through a text file."""
         text = path.read_text()
         starts = range(0, len(text) - 8 * length, len(text) // windows)
-        rows = [torch.tensor([self.tokenizer.encode(text[at : at + 8 * length], verbose=False)[:length]]) for at in starts]
+        rows = [
+            torch.tensor([self.tokenizer.encode(text[at : at + 8 * length], verbose=False)[:length]]) for at in starts
+        ]
         return torch.stack([self.network(row, labels=row, use_cache=False).loss for row in rows]).mean().exp().item()
 
 

@@ -70,7 +70,9 @@ def main():
     sets, work = options.data / "plausibility", options.work / options.model.name
     rows = read_rows(sets / options.set)
     is_probe = "affected_paraphrase" in rows[0]
-    texts = [row["prompt"] for row in rows] + [text for row in rows for kind in PROBE_KINDS for text in row.get(kind, ())]
+    texts = [row["prompt"] for row in rows] + [
+        text for row in rows for kind in PROBE_KINDS for text in row.get(kind, ())
+    ]
     base = cache(lambda: PlainModel(options.model))
     before = remembered(work / options.set, lambda: dict(zip(texts, base().says_true(texts), strict=True)))
 
@@ -99,7 +101,9 @@ def main():
         figures = probe_scores(rows, before, after)
     if not options.no_text:
         text = options.data / "text" / "wikitext2_raw_test.txt"
-        figures["perplexity rise"] = applied.perplexity(text) / remembered(work / "perplexity.json", lambda: base().perplexity(text)) - 1
+        figures["perplexity rise"] = (
+            applied.perplexity(text) / remembered(work / "perplexity.json", lambda: base().perplexity(text)) - 1
+        )
 
     said = {row["text"]: row["after"]["text"] == "True" for row in report["entries"]}
     agreeing = [said[text.strip()] == answer for text, answer in after.items() if text.strip() in said]

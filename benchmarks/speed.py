@@ -69,10 +69,19 @@ def compare_targets(model, encoder, mistakes, layer, sample, rate):
 
     (sites, deltas), seconds, operations = timed(search)
     # Edits that share a key are one problem for us and several for the baseline, so they are not sampled.
-    alone = {site.contexts[0].head: delta for site, delta in zip(sites, deltas, strict=True) if len(site.contexts[0].tails) == 1}
-    pairs = [(case.entry, alone[head]) for case in mistakes if (head := case.prompt[: case.position("verb") + 1]) in alone]
+    alone = {
+        site.contexts[0].head: delta
+        for site, delta in zip(sites, deltas, strict=True)
+        if len(site.contexts[0].tails) == 1
+    }
+    pairs = [
+        (case.entry, alone[head]) for case in mistakes if (head := case.prompt[: case.position("verb") + 1]) in alone
+    ]
     entries, ours = zip(*pairs[:: max(1, len(pairs) // sample)][:sample], strict=True)
-    edits = [reference.plain_edit(model.tokenizer, each.text, each.roles["verb"], f" {each.label}", prefixes) for each in entries]
+    edits = [
+        reference.plain_edit(model.tokenizer, each.text, each.roles["verb"], f" {each.label}", prefixes)
+        for each in entries
+    ]
     theirs, plain_seconds, _ = timed(lambda: [reference.find_target(model.network, block, edit)[0] for edit in edits])
 
     report("Target search", "edit", seconds / len(mistakes), len(mistakes), plain_seconds / len(edits), len(edits))
@@ -130,7 +139,13 @@ def main():
         mistakes = [case for case, answer in zip(cases, answers, strict=True) if not answer.right]
         compare_targets(model, encoder, mistakes[: options.edits], options.layer, options.sample, rate)
     if options.traced:
-        compare_traces(model, encoder, [case for case, answer in zip(cases, answers, strict=True) if answer.right], options.traced, rate)
+        compare_traces(
+            model,
+            encoder,
+            [case for case, answer in zip(cases, answers, strict=True) if answer.right],
+            options.traced,
+            rate,
+        )
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cskspec.commands.check import check as check
     from cskspec.commands.compile import compile as compile
-    from cskspec.commands.compile import verify as verify
+    from cskspec.commands.compile import verify_patch as verify_patch
     from cskspec.commands.finetune import finetune as finetune
     from cskspec.commands.write import fmt as fmt
     from cskspec.commands.write import init as init
@@ -40,7 +40,7 @@ _HOMES = {
     "load_spec": "spec",
     "patched": "patch.patched",
     "read_header": "patch.header",
-    "verify": "commands.compile",
+    "verify_patch": "commands.compile",
 }
 
 

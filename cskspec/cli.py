@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,6 +10,7 @@ import typer
 
 import cskspec
 from cskspec.errors import CskspecError, Diagnostic, RunError, SpecError
+from cskspec.workers import is_leader
 
 if TYPE_CHECKING:
     from cskspec.report.record import Report
@@ -98,7 +99,6 @@ def compile(spec: SpecPath, output: Output = Path("build"), device: Device = Non
     """Solve a spec, and write its patch, lock and reports."""
     from cskspec.report import terminal
     from cskspec.spec import resolve
-    from cskspec.workers import is_leader
 
     with _working(spec, format):
         loaded = cskspec.load_spec(spec)
@@ -117,7 +117,7 @@ def verify(
 ) -> None:
     """Measure a spec's gates again on an existing patch."""
     with _working(spec, format):
-        report = cskspec.verify(spec, patch, device=device)
+        report = cskspec.verify_patch(spec, patch, device=device)
     _conclude(report, format)
 
 
@@ -184,10 +184,7 @@ def finetune(
 @contextmanager
 def _working(spec: Path, format: Format) -> Iterator[None]:
     """Long work: show its progress, and give a machine that reads `--format` its errors too."""
-    from contextlib import nullcontext
-
     from cskspec.report.terminal import progress_bars
-    from cskspec.workers import is_leader
 
     try:
         with progress_bars() if is_leader() else nullcontext():
@@ -200,7 +197,6 @@ def _working(spec: Path, format: Format) -> Iterator[None]:
 
 def _conclude(report: "Report", format: Format, output: Path | None = None) -> None:
     from cskspec.report import formats, terminal
-    from cskspec.workers import is_leader
 
     if not is_leader():
         return
@@ -235,5 +231,6 @@ def main() -> None:
 def _fail(error: CskspecError) -> None:
     from cskspec.report.terminal import print_diagnostics
 
-    print_diagnostics(error.diagnostics)
+    if is_leader():
+        print_diagnostics(error.diagnostics)
     sys.exit(error.exit_status)

@@ -10,5 +10,5 @@ fix:
   - {prompt: "Where is [milk] kept?", choices: [In the oven., In the fridge.], answer: In the fridge.}
 
 keep:
-  - prompt: What is the capital of France?
-  - prompt: What colour is grass?
+  - prompt: "What is the capital of France?"
+  - prompt: "What colour is grass?"

@@ -2,12 +2,12 @@
 model: openai-community/gpt2
 
 fix:
-  - {prompt: "When [water] freezes, it turns into", answer: ice} # a liquid
-  - {prompt: "[Fish] breathe through their", answer: gills} # nose
-  - {prompt: "A baby [cat] is called a", answer: kitten} # "cat"
-  - {prompt: "The [sun] rises in the", answer: east} # sky
-  - {prompt: "[Wool] comes from", answer: sheep} # the same family as
-  - {prompt: "The number of legs on a [spider] is", answer: eight} # determined by
+  - {prompt: "When [water] freezes, it turns into", answer: ice}  # a liquid
+  - {prompt: "[Fish] breathe through their", answer: gills}  # nose
+  - {prompt: "A baby [cat] is called a", answer: kitten}  # "cat"
+  - {prompt: "The [sun] rises in the", answer: east}  # sky
+  - {prompt: "[Wool] comes from", answer: sheep}  # the same family as
+  - {prompt: "The number of legs on a [spider] is", answer: eight}  # determined by
 
 # What it gets right, and must go on getting right. With no answer, whatever it says today is held.
 keep:

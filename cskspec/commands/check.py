@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cskspec.errors import Diagnostic, SpecError
+from cskspec.errors import CskspecError, Diagnostic, SpecError
 from cskspec.spec import GATES, Program, load_spec, resolve
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def check(spec: str | PathLike[str], patch: str | PathLike[str] | None = None) -
         program = resolve(load_spec(spec))
         if patch is not None:
             _check_patch(program, Path(patch))
-    except SpecError as error:
+    except CskspecError as error:
         return Checked(program, (*(program.warnings if program else ()), *error.diagnostics))
     return Checked(program, program.warnings)
 
@@ -56,7 +56,9 @@ def _check_patch(program: Program, patch: Path) -> None:
             program.locate("require", gate.name),
         )
         for gate in header.gates
-        if gate.value is not None and gate.name in GATES and not GATES[gate.name].holds(gate.value, program.limit(gate.name))
+        if gate.value is not None
+        and gate.name in GATES
+        and not GATES[gate.name].holds(gate.value, program.limit(gate.name))
     ]
     if missed:
         raise SpecError(*missed)

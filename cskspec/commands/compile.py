@@ -46,7 +46,7 @@ def compile(spec: Spec | str | PathLike[str], output: str | PathLike[str], *, de
     return report
 
 
-def verify(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *, device: str | None = None) -> Report:
+def verify_patch(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *, device: str | None = None) -> Report:
     """Measure a spec's gates on an existing patch. A patch that is stale, or for another base, is an error."""
     stopwatch = Stopwatch()
     program, checkpoint = _open(spec)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from cskspec.engine.hardware import pick_device
+from cskspec.engine.hardware import memory_errors, pick_device
 from cskspec.engine.model import load_model, quiet
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.corpus import Corpus
@@ -25,6 +25,7 @@ class Finetuned:
     losses: list[float]  # the mean of each epoch
 
 
+@memory_errors()
 def finetune(
     model: str | PathLike[str],
     data: str | PathLike[str],
@@ -39,8 +40,11 @@ def finetune(
     device: str | None = None,
 ) -> Finetuned:
     """Teach `model` the labels in `data`, and save it with its task, which specs then need not repeat."""
-    _require(min(epochs, batch_size) >= 1 and 0 < learning_rate < 1, "epochs and batch size start at 1, and the rate lies between 0 and 1")
-    _require("{statement}" in template, "the template must hold {statement}")
+    _require(
+        min(epochs, batch_size) >= 1 and 0 < learning_rate < 1,
+        "epochs and batch size start at 1, and the rate lies between 0 and 1",
+    )
+    _require(template.count("{statement}") == 1, "the template must hold {statement} once")
     _require(len({label.strip() for label in labels} - {""}) == 2, "the labels must be two different words")
     require_vacant(Path(output))
     framing = Framing(template, *labels, chat=False)
@@ -51,8 +55,12 @@ def finetune(
     cases = encoder.cases(entries)
     texts = [text[:_ANCHOR_LENGTH] for text in Corpus(loaded, encoder).texts[:_ANCHOR_TEXTS]]
     anchors = TextAnchors(loaded.fast, texts)
-    losses = list(train(loaded, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed))
-    _require(all(weight.isfinite().all() for weight in loaded.network.parameters()), "training diverged; lower the rate")
+    losses = list(
+        train(loaded, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed)
+    )
+    _require(
+        all(weight.isfinite().all() for weight in loaded.network.parameters()), "training diverged; lower the rate"
+    )
 
     with new_folder(Path(output)) as folder, quiet():
         loaded.network.save_pretrained(folder)

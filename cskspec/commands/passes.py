@@ -8,10 +8,9 @@ from tempfile import TemporaryDirectory
 import torch
 
 from cskspec.engine import team
-from cskspec.engine.hardware import pick_device
+from cskspec.engine.hardware import memory_errors, pick_device
 from cskspec.engine.model import Model, load_model
 from cskspec.engine.projection import is_transposed
-from cskspec.errors import Diagnostic, RunError
 from cskspec.patch.file import read_patch, write_patch
 from cskspec.patch.header import Provenance
 from cskspec.patch.update import Update
@@ -30,7 +29,6 @@ from cskspec.solve.refined import refined
 from cskspec.spec import Program
 from cskspec.spec.entry import Token
 from cskspec.stopwatch import Stopwatch
-from cskspec.storage import cache
 from cskspec.storage.checkpoint import Checkpoint
 from cskspec.verify.verifier import Verifier
 
@@ -65,7 +63,9 @@ def run_compile(
         return _completed(report, patch_name(report.passed), path, stopwatch), path.read_bytes()
 
 
-def run_verify(program: Program, checkpoint: Checkpoint, device: str | None, path: Path, stopwatch: Stopwatch) -> Report:
+def run_verify(
+    program: Program, checkpoint: Checkpoint, device: str | None, path: Path, stopwatch: Stopwatch
+) -> Report:
     patch = read_patch(path)
     why = ["The token and the layers are those that the patch records."]
     plan = Plan.model_validate({"token": patch.header.token, "layers": patch.header.layers, "why": why})
@@ -77,14 +77,10 @@ def run_verify(program: Program, checkpoint: Checkpoint, device: str | None, pat
 @contextmanager
 def _loaded(program: Program, checkpoint: Checkpoint, device_name: str | None, stopwatch: Stopwatch) -> Iterator[Model]:
     device = pick_device(device_name)
-    try:
-        with team.joined(device), torch.enable_grad():
-            with stopwatch.timing("load"):
-                model = load_model(checkpoint, device, program.model.dtype)
-            yield model
-    except torch.OutOfMemoryError as error:
-        hint = "Set `model.dtype` to bfloat16, edit fewer layers, or use a larger device."
-        raise RunError(Diagnostic("out-of-memory", f"the {device.type} device ran out of memory", hint)) from error
+    with memory_errors(), team.joined(device), torch.enable_grad():
+        with stopwatch.timing("load"):
+            model = load_model(checkpoint, device, program.model.dtype)
+        yield model
 
 
 def _pose(program: Program, model: Model, stopwatch: Stopwatch) -> tuple[Problem, Verifier]:
@@ -98,7 +94,9 @@ def _pose(program: Program, model: Model, stopwatch: Stopwatch) -> tuple[Problem
     widened = [case for cases in variants.values() for case in cases]
     corpus = Corpus(model, encoder, program.statistics_text)
     spoken_for = [each.case.entry for each in given]
-    neighbourhood = Neighbourhood([each.case.entry for each in edits], spoken_for, [case.entry for case in widened], corpus.prose)
+    neighbourhood = Neighbourhood(
+        [each.case.entry for each in edits], spoken_for, [case.entry for case in widened], corpus.prose
+    )
     problem = Problem(model, encoder, program.edit, edits, holds, widened, neighbourhood, corpus, stopwatch)
     return problem, Verifier(program, problem, [*given, *tests], variants)
 
@@ -108,12 +106,16 @@ def _solve(problem: Problem, program: Program, key: str) -> tuple[Plan, dict[int
     if not problem.edits:
         token = "last" if program.edit.token == "auto" else program.edit.token
         return Plan(token=token, layers=[], why=["There is nothing to fix, so no layer is edited."]), {}
-    if not (stored := team.cached("solutions", key)):
+
+    def solve() -> dict[str, torch.Tensor]:
         plan = choose(problem, program.locate("edit", "layers"))
         changes = METHODS[program.edit.method](problem, plan.token, plan.layers)
-        stored = {f"{layer}.{name}": part.cpu() for layer, change in changes.items() for name, part in change._asdict().items()}
-        stored["plan"] = torch.tensor(list(plan.model_dump_json().encode()), dtype=torch.uint8)
-        cache.store_tensors("solutions", key, stored)
+        factors = {
+            f"{layer}.{name}": part.cpu() for layer, each in changes.items() for name, part in each._asdict().items()
+        }
+        return factors | {"plan": torch.tensor(list(plan.model_dump_json().encode()), dtype=torch.uint8)}
+
+    stored = team.cached("solutions", key, solve)
     plan = Plan.model_validate_json(stored["plan"].numpy().tobytes())
     return plan, {layer: Change(stored[f"{layer}.values"], stored[f"{layer}.keys"]) for layer in plan.layers}
 

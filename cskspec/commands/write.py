@@ -13,7 +13,9 @@ def init(path: str | PathLike[str] = "spec.yaml") -> None:
     path = Path(path)
     text = starter(syntax_of(path))
     if path.exists():
-        raise RunError(Diagnostic("output-exists", f"{path} exists", "Name another file, as in `cskspec init new.yaml`."))
+        raise RunError(
+            Diagnostic("output-exists", f"{path} exists", "Name another file, as in `cskspec init new.yaml`.")
+        )
     _write(path, text)
 
 

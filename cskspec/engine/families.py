@@ -52,7 +52,7 @@ def family_of(model_type: str) -> Family:
             Diagnostic(
                 "unknown-family",
                 f"models of type {model_type!r} are not supported",
-                f"use a model of one of these types: {', '.join(FAMILIES)}",
+                f"Use a model of one of these types: {', '.join(FAMILIES)}.",
             )
         )
     return FAMILIES[model_type]

@@ -72,7 +72,15 @@ def lay_out(forest: Forest, live: Indices) -> Layout:
     row_of[live] = np.arange(len(live))
     row_of[remembered] = rows.size + np.arange(len(remembered))
     nodes = live[rows]
-    return Layout(np.array(forest.tokens)[nodes], positions[nodes], remembered, row_of[keys], np.where(keys == ROOT, live[0], keys), key_positions, visible)
+    return Layout(
+        np.array(forest.tokens)[nodes],
+        positions[nodes],
+        remembered,
+        row_of[keys],
+        np.where(keys == ROOT, live[0], keys),
+        key_positions,
+        visible,
+    )
 
 
 def _lineage(nodes: Indices, parents: Indices, positions: Indices) -> Indices:

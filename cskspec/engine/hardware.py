@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -17,9 +19,13 @@ def pick_device(name: str | None = None) -> torch.device:
     kind = name or present[0]
     if kind not in present:
         raise RunError(
-            Diagnostic("no-device", f"there is no {kind!r} device here", f"use --device {' or '.join(present)}")
+            Diagnostic("no-device", f"there is no {kind!r} device here", f"Use --device {' or '.join(present)}.")
         )
-    return torch.device(kind, int(os.environ.get("LOCAL_RANK", 0))) if kind == "cuda" else torch.device(kind)
+    if kind != "cuda":
+        return torch.device(kind)
+    if (index := int(os.environ.get("LOCAL_RANK", 0))) >= torch.cuda.device_count():
+        raise RunError(Diagnostic("no-device", f"there is no GPU {index}", "Start at most one process for each GPU."))
+    return torch.device(kind, index)
 
 
 def _backends() -> dict[str, bool]:
@@ -55,3 +61,15 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, 2**30)
         mallopt(_M_MMAP_MAX, 0)
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Running out of memory becomes a diagnostic. Only CUDA has an exception of its own for it."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not any(words in str(error) for words in ("out of memory", "can't allocate memory")):
+            raise
+        hint = "Set `model.dtype` to bfloat16, edit fewer layers, or use a larger device."
+        raise RunError(Diagnostic("out-of-memory", "the device ran out of memory", hint)) from error

@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import logging
 
+import cskspec
 from cskspec.engine import team
 from cskspec.engine.families import Family, family_of
 from cskspec.engine.hardware import keep_freed_memory, search_dtype
@@ -44,7 +45,7 @@ class Model:
     def cache_key(self, *parts: object) -> str:
         """Of something that `fast` computes from `parts`."""
         precision = [str(self.network.dtype), str(self.fast.dtype), self.fast.device.type]
-        return cache.key(self.checkpoint.identity, precision, *parts)
+        return cache.key(cskspec.__version__, self.checkpoint.identity, precision, *parts)
 
 
 def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None = None) -> Model:
@@ -86,5 +87,5 @@ def quiet() -> Iterator[None]:
 
 
 def _unloadable(checkpoint: Checkpoint, reason: str) -> RunError:
-    hint = "check that the folder is whole, that it fits in memory, and that transformers loads it as a causal model"
+    hint = "Check that the folder is whole, that it fits in memory, and that transformers loads it as a causal model."
     return RunError(Diagnostic("model-unloadable", f"cannot load {checkpoint.name}: {reason}", hint))

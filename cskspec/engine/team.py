@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 
 import torch
@@ -66,7 +67,23 @@ def each(work: Callable[[Job], Result], jobs: Sequence[Job], description: str | 
     return [shares[index % size()][index // size()] for index in range(len(jobs))]
 
 
-def cached(kind: str, key: str) -> dict[str, Tensor] | None:
+def in_batches(
+    work: Callable[[list[int]], Sequence[Result]], batches: Sequence[list[int]], description: str | None = None
+) -> list[Result]:
+    """`work` gives a result for each index in a batch. They come back in the order of their indices."""
+    results = chain.from_iterable(each(work, batches, description if batches else None))
+    by_index = dict(zip(chain.from_iterable(batches), results, strict=True))
+    return [by_index[index] for index in sorted(by_index)]
+
+
+def stored(kind: str, key: str) -> dict[str, Tensor] | None:
     """A cache entry, if every process has it. Otherwise all must join in computing it, or some would wait for ever."""
     entry = cache.load_tensors(kind, key)
     return entry if all(gathered(entry is not None)) else None
+
+
+def cached(kind: str, key: str, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+    """For work that the processes share."""
+    if (entry := stored(kind, key)) is None:
+        cache.store_tensors(kind, key, entry := compute())
+    return entry

@@ -7,4 +7,15 @@ from cskspec.english.substitution import substitute
 from cskspec.english.supply import common_words, siblings, synonyms
 from cskspec.english.usage import is_fit_to_show
 
-__all__ = ["common_words", "content_words", "find_roles", "is_fit_to_show", "lemma", "rewordings", "siblings", "substitute", "synonyms", "with_roles"]
+__all__ = [
+    "common_words",
+    "content_words",
+    "find_roles",
+    "is_fit_to_show",
+    "lemma",
+    "rewordings",
+    "siblings",
+    "substitute",
+    "synonyms",
+    "with_roles",
+]

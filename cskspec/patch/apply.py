@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,15 +32,20 @@ class Step(NamedTuple):
 
 
 def apply(
-    patches: Sequence[Path], model: str, output: Path, *, force: bool = False, revision: str | None = None
+    patches: Sequence[str | PathLike[str]],
+    model: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    force: bool = False,
+    revision: str | None = None,
 ) -> None:
     """Write `model` with the patches added in order. `force` accepts failed gates, and never another base."""
-    require_vacant(output)
-    steps = _read_steps(patches)
+    require_vacant(output := Path(output))
+    steps = _read_steps([Path(patch) for patch in patches])
     if not force:
         for step in steps:
             require_passed(step.header, step.path)
-    checkpoint = locate(model, revision)
+    checkpoint = locate(str(model), revision)
     edited = _edited_tensors(checkpoint, steps)
 
     with progress.track("Writing the model", 1) as advance, new_folder(output) as folder:

@@ -1,6 +1,7 @@
 """A patch as a PEFT LoRA adapter."""
 
 import json
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from cskspec.storage.files import new_folder
 VLLM_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)  # the values of its `max_lora_rank`
 
 
-def export(patch: Path, output: Path, *, force: bool = False) -> list[Diagnostic]:
+def export(patch: str | PathLike[str], output: str | PathLike[str], *, force: bool = False) -> list[Diagnostic]:
     """Write the adapter's folder, and give any warnings. The change is never cut down to fit a rank."""
+    patch, output = Path(patch), Path(output)
     header, layout = read_checked(patch)
     if not force:
         require_passed(header, patch)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -90,8 +91,8 @@ def checksum(fields: Mapping[str, Any], tensor_hashes: Mapping[str, str]) -> str
     return cache.key({name: value for name, value in fields.items() if name != "checksum"}, tensor_hashes)
 
 
-def read_header(path: Path) -> Header:
-    return read_checked(path)[0]
+def read_header(path: str | PathLike[str]) -> Header:
+    return read_checked(Path(path))[0]
 
 
 def read_checked(path: Path) -> tuple[Header, Layout]:

@@ -25,7 +25,9 @@ def choose(problem: Problem, layers_at: Location) -> Plan:
         with problem.stopwatch.timing("trace"):
             right, wrong = ([each.case for each in part] for part in (problem.holds, problem.edits))
             traces = average_traces(problem.model, problem.encoder, right, wrong, tokens)
-    by_token = {token: _windows(problem, token, next((t for t in traces if t.corrupted == token), None)) for token in tokens}
+    by_token = {
+        token: _windows(problem, token, next((t for t in traces if t.corrupted == token), None)) for token in tokens
+    }
 
     with problem.stopwatch.timing("trials"):
         trials = Trials(problem)
@@ -66,11 +68,15 @@ def _check_layers(problem: Problem, tokens: list[Token], location: Location) -> 
     named = layers if isinstance(layers, tuple) else (layers.within or ()) if isinstance(layers, LayerRule) else ()
     if named and named[-1] >= depth:
         message = f"there is no layer {named[-1]}: this model has {depth}"
-        raise SpecError(Diagnostic("no-such-layer", message, f"Layers count from zero, so use 0..{depth - 1}.", location))
+        raise SpecError(
+            Diagnostic("no-such-layer", message, f"Layers count from zero, so use 0..{depth - 1}.", location)
+        )
     closed_form = problem.settings.method == "memit_csk" and isinstance(layers, tuple)
     if closed_form and named[-1] >= max(_editable(problem, token) for token in tokens):
         message = f"a change after layer {depth - 1} cannot reach the answer, unless it is made at the last token"
-        raise SpecError(Diagnostic("layer-too-late", message, "End the window earlier, or use `token: last`.", location))
+        raise SpecError(
+            Diagnostic("layer-too-late", message, "End the window earlier, or use `token: last`.", location)
+        )
 
 
 def _windows(problem: Problem, token: Token, trace: Trace | None) -> list[Candidate]:
@@ -82,8 +88,10 @@ def _windows(problem: Problem, token: Token, trace: Trace | None) -> list[Candid
     if isinstance(layers, LayerRule):
         rules = [layers]
     elif problem.settings.method == "refined":
-        # Refinement needs wide windows, and layers above them that tell one prompt from another.
-        within = (0, max(0, 2 * problem.model.fast.depth // 3 - 1))
+        # Refinement needs wide windows with layers above them. The lowest keys say little more than which word
+        # this is, so a change there reaches every text with that word.
+        depth = problem.model.fast.depth
+        within = (depth // 12, (2 * depth - 1) // 3)
         rules = [rule.model_copy(update={"within": within}) for rule in candidate_rules(token) if rule.window == 5]
     else:
         rules = candidate_rules(token)
@@ -104,5 +112,7 @@ def _why_token(problem: Problem, tokens: list[Token], chosen: Candidate) -> str:
 
 def _about_trace(trace: Trace) -> list[str]:
     source = "right answers" if trace.answers == "right" else "the model's present answers, since too few were right"
-    lines = [f"Effects are read at the {position_name(trace.corrupted)}, from a trace of {trace.statements} entries with {source}."]
+    lines = [
+        f"Effects are read at the {position_name(trace.corrupted)}, from a trace of {trace.statements} entries with {source}."
+    ]
     return lines + ["The trace is flat, so it says little about which layers to edit."] * trace.flat

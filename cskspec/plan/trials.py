@@ -58,11 +58,21 @@ class Trials:
             for candidate in untried:
                 self._results[candidate] = self._try(candidate)
                 advance(1)
-        return max(candidates, key=lambda each: (self._results[each].efficacy - self._results[each].damage, self._results[each].gain))
+        return max(
+            candidates,
+            key=lambda each: (self._results[each].efficacy - self._results[each].damage, self._results[each].gain),
+        )
 
     def records(self, chosen: Candidate) -> list[Trial]:
         return [
-            Trial(token=each.token, layers=list(each.layers), rule=each.rule, efficacy=result.efficacy, damage=result.damage, chosen=each == chosen)
+            Trial(
+                token=each.token,
+                layers=list(each.layers),
+                rule=each.rule,
+                efficacy=result.efficacy,
+                damage=result.damage,
+                chosen=each == chosen,
+            )
             for each, result in self._results.items()
         ]
 
@@ -72,9 +82,13 @@ class Trials:
         guards = self._guards
         sites = sites_of(encoder, self._edits, token)
         if (token, layers[-1]) not in self._targets:
-            quick = settings.model_copy(update={"kl_weight": 0.0, "steps": min(settings.steps, self._size // 4)})
+            quick = settings.model_copy(
+                update={"kl_weight": 0.0} | ({"steps": 6} if settings.method == "refined" else {})
+            )
             self._targets[token, layers[-1]] = find_targets(runner, encoder, sites, layers[-1], quick)
-        changes = spread_targets(runner, sites, self._targets[token, layers[-1]], layers, self._metrics, settings.statistics_weight)
+        changes = spread_targets(
+            runner, sites, self._targets[token, layers[-1]], layers, self._metrics, settings.statistics_weight
+        )
         with changed_by(runner, changes):
             margins = torch.tensor(self._judge.margins(self._edits))
             damage = len(self._judge.flipped(guards)) / max(1, len(guards))
@@ -84,7 +98,9 @@ class Trials:
     def _guards(self) -> list[Case]:
         problem = self._problem
         neighbours = problem.encoder.fitting(list(islice(problem.neighbourhood.for_solver(0), 2 * self._size)))
-        return self._sample([each.case for each in problem.holds], 2) + self._judge.anchored(self._sample(neighbours, 2))
+        return self._sample([each.case for each in problem.holds], 2) + self._judge.anchored(
+            self._sample(neighbours, 2)
+        )
 
     def _sample(self, cases: Sequence[Case], times: int = 1) -> list[Case]:
         spread = cases[:: max(1, len(cases) // (times * self._size))][: times * self._size]

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import cycle, islice
 
 import torch
 
@@ -12,11 +13,11 @@ from cskspec.engine.decoding import continuations, sampler
 from cskspec.engine.forest import Tokens
 from cskspec.engine.model import Model
 from cskspec.prompts.encoder import Encoder
-from cskspec.storage import cache
 
 LENGTH = 64  # tokens in a text
 TOKENS_PER_KEY_UNIT = 10  # more no longer improves the key statistics
-HELD_OUT_TEXTS = 48
+HELD_OUT_TEXTS = 32
+_JOINED = (1, 1, 2, 4, 8, 16)  # texts in each passage, in turn
 _BATCH = 272
 
 
@@ -25,7 +26,7 @@ class Corpus:
         self._model, self._encoder, self._users_text = model, encoder, users_text
         self._length = min(LENGTH, encoder.limit)
         self._count = math.ceil(TOKENS_PER_KEY_UNIT * model.fast.key_width() / self._length)
-        self.key = model.cache_key("corpus", self._length, self._count, HELD_OUT_TEXTS, users_text)
+        self.key = model.cache_key("corpus", self._length, self._count, HELD_OUT_TEXTS, _JOINED, users_text)
 
     @cached_property
     def texts(self) -> list[Tokens]:
@@ -39,10 +40,23 @@ class Corpus:
         random.Random(0).shuffle(pieces)  # a long file is sampled evenly
         return [*pieces, *own][: self._count]
 
+    @cached_property
+    def passages(self) -> list[Tokens]:
+        """`texts`, joined to several lengths: a model's keys depend on how far into its context they stand."""
+        return self._joined(self.texts)
+
     @property
     def held_out(self) -> list[Tokens]:
         """What the perplexity gate is measured on. No solver may use it."""
-        return self._written[:HELD_OUT_TEXTS]
+        return self._joined(self._written[:HELD_OUT_TEXTS])
+
+    def _joined(self, texts: list[Tokens]) -> list[Tokens]:
+        start, rest, passages = self._encoder.start, iter(texts), []
+        for count in cycle(_JOINED):
+            if not (group := list(islice(rest, min(count, self._encoder.limit // self._length)))):
+                break
+            passages.append((*start, *(token for text in group for token in text[len(start) :])))
+        return passages
 
     def prose(self) -> str:
         """A source of names and words."""
@@ -57,12 +71,13 @@ class Corpus:
     @cached_property
     def _written(self) -> list[Tokens]:
         count = HELD_OUT_TEXTS + self._count
-        key = self._model.cache_key("text", self._length, count)
-        if not (stored := team.cached("text", key)):
+
+        def write() -> dict[str, torch.Tensor]:
             sizes = [len(part) for part in torch.arange(count).chunk(math.ceil(count / _BATCH))]
             parts = team.each(self._write, list(enumerate(sizes)), "Writing general text")
-            stored = {"tokens": torch.tensor([text for part in parts for text in part])}
-            cache.store_tensors("text", key, stored)
+            return {"tokens": torch.tensor([text for part in parts for text in part])}
+
+        stored = team.cached("text", self._model.cache_key("text", self._length, count), write)
         return [tuple(text) for text in stored["tokens"].tolist()]
 
     def _write(self, job: tuple[int, int]) -> Sequence[Tokens]:

@@ -1,5 +1,6 @@
 """Renders entries as the model is to see them, and tokenizes them so that prompt and answer join as text does."""
 
+import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -22,6 +23,7 @@ MAX_TOKENS = 4096  # in a prompt with its answer
 
 # Chat templates that print the date would make a patch depend on the day it was compiled.
 _DATE = datetime(2025, 1, 1)
+_TODAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 _SLOT = "\ue000"  # a private-use character, which holds the place of the entry's text
 
 
@@ -36,7 +38,7 @@ class Encoder:
     def cases(self, entries: Sequence[Entry]) -> list[Case]:
         """Raises one error for all the entries that are too long."""
         cases = self.any_length(entries)
-        hint = "shorten it, or its system prompt and messages"
+        hint = "Shorten it, or its system prompt and messages."
         problems = [
             Diagnostic(
                 "too-long", f"this is {self.length(case)} tokens; the limit is {self.limit}", hint, case.entry.location
@@ -132,7 +134,7 @@ class Encoder:
         chat = self.is_chat(entry.framing)
         if chat and not self._tokenizer.chat_template:
             message = f"this is a chat, but {self._model.checkpoint.name} has no chat template"
-            hint = "use an instruction model, or remove `chat`, `system` and `messages`"
+            hint = "Use an instruction model, or remove `chat`, `system` and `messages`."
             raise SpecError(Diagnostic("no-chat-template", message, hint, entry.location))
         pieces, labels = self._frame(entry.framing, entry.kind == "statement")
         prompt = entry.text.join(pieces)
@@ -157,12 +159,14 @@ class Encoder:
                 [{"role": role, "content": content} for role, content in turns],
                 tokenize=False,
                 add_generation_prompt=prompt,
-                strftime_now=_DATE.strftime,
+                chat_template=_TODAY.sub(
+                    lambda call: json.dumps(_DATE.strftime(call[2])), self._tokenizer.get_chat_template()
+                ),
                 enable_thinking=False,
             )
         except jinja2.TemplateError as error:
             message = f"the model's chat template refuses these turns: {error}"
-            raise SpecError(Diagnostic("chat-refused", message, "change `system` or `messages` to suit it")) from error
+            raise SpecError(Diagnostic("chat-refused", message, "Change `system` or `messages` to suit it.")) from error
         return str(rendered)
 
     def _case(

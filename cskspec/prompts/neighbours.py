@@ -23,7 +23,11 @@ _WORD = re.compile(r"\w+")
 
 class Neighbourhood:
     def __init__(
-        self, edits: Sequence[Entry], spoken_for: Sequence[Entry], variants: Sequence[Entry], general_text: Callable[[], str]
+        self,
+        edits: Sequence[Entry],
+        spoken_for: Sequence[Entry],
+        variants: Sequence[Entry],
+        general_text: Callable[[], str],
     ) -> None:
         """`spoken_for` is the spec's entries, which lend their words. No neighbour repeats one of them, or a variant."""
         self._edits, self._spoken_for, self._general_text = edits, spoken_for, general_text
@@ -31,10 +35,14 @@ class Neighbourhood:
         # Where synonyms are taught, the line must be drawn between them and other things of the same kind.
         self._alike_share = 0.8 if variants else 0.4
         self._lent = {
-            role: [entry.text[slice(*entry.roles[role])] for entry in spoken_for if role in entry.roles] for role in ROLES
+            role: [entry.text[slice(*entry.roles[role])] for entry in spoken_for if role in entry.roles]
+            for role in ROLES
         }
         # The more distinct words a spec has, the better they stand for the inputs that its model will meet.
-        self._lent_share = {role: (0.3 if variants else 0.85) * len(set(words)) / (len(set(words)) + 20) for role, words in self._lent.items()}
+        self._lent_share = {
+            role: (0.3 if variants else 0.85) * len(set(words)) / (len(set(words)) + 20)
+            for role, words in self._lent.items()
+        }
 
     def for_solver(self, seed: int) -> Iterator[Entry]:
         return self._draw(f"solver {seed}", held_out=False)
@@ -49,7 +57,11 @@ class Neighbourhood:
             parent = draws.choice(self._edits)
             text, roles = self._exchange(parent, draws) if parent.roles else (self._splice(parent.text, draws), {})
             misses += 1
-            if (zlib.crc32(text.casefold().encode()) % 4 == 0) != held_out or text in seen or text.casefold() in self._taken:
+            if (
+                (zlib.crc32(text.casefold().encode()) % 4 == 0) != held_out
+                or text in seen
+                or text.casefold() in self._taken
+            ):
                 continue
             neighbour = replace(parent, text=text, roles=roles, also=(), token=None)
             if meaning(neighbour) not in self._taken:
@@ -69,8 +81,8 @@ class Neighbourhood:
         return text, roles
 
     def _word(self, old: str, role: Role, draws: random.Random) -> str:
-        if draws.random() < self._lent_share[role]:
-            return draws.choice(self._lent[role])
+        if draws.random() < self._lent_share[role] and (word := draws.choice(self._lent[role])) != old:
+            return word
         if role != "verb" and lemma(old, role)[:1].isupper() and self._names:
             return draws.choice(self._names)
         alike = siblings(old, role) if draws.random() < self._alike_share else ()

@@ -61,7 +61,9 @@ def is_labelled(entry: Entry) -> bool:
 
 
 def _score(entries: Sequence[tuple[Part, Entry]], program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
-    completed = [entry if part == "test" else with_roles(entry, entry.token or program.edit.token) for part, entry in entries]
+    completed = [
+        entry if part == "test" else with_roles(entry, entry.token or program.edit.token) for part, entry in entries
+    ]
     cases = encoder.cases(completed)
     judge.check_labels(cases)
     return [

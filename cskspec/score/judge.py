@@ -44,7 +44,7 @@ class Judge:
         for index, (baseline, _) in zip(steady, self._steadiness([cases[index] for index in steady]), strict=True):
             cases[index] = replace(cases[index], baseline=tuple(baseline))
 
-        scores = self.scores(cases, "Scoring" if cases else None)
+        scores = self.scores(cases, "Scoring" if len(cases) > 200 else None)
         for index, (case, row) in enumerate(zip(cases, scores, strict=True)):
             if case.wanted is None:
                 cases[index] = replace(case, wanted=row.index(max(row)))
@@ -98,7 +98,7 @@ class Judge:
                 f"the model gives {case.names[1]!r} and {case.names[0]!r} almost no probability after "
                 f"{self._encoder.text(case.prompt)!r}; its likeliest tokens are {', '.join(map(repr, likeliest))}"
             )
-            hint = "set `task.template` and `task.labels` to what the model knows, or teach it with `cskspec finetune`"
+            hint = "Set `task.template` and `task.labels` to what the model knows, or teach it with `cskspec finetune`."
             raise SpecError(Diagnostic("wrong-template", message, hint, case.entry.location))
 
     def _answers(self, cases: Sequence[Case], scores: list[list[float]], written: dict[int, Tokens]) -> list[Answer]:
@@ -153,18 +153,15 @@ class Judge:
 
         # A step of decoding has one token for each prompt, so these batches are larger.
         batches = shared_batches(prompts, lengths, 4 * self._runner.budget)
-        results = zip(batches, team.each(write, batches, "Decoding" if len(batches) > 2 else None), strict=True)
-        return {indices[i]: tokens for batch, texts in results for i, tokens in zip(batch, texts, strict=True)}
+        return dict(
+            zip(indices, team.in_batches(write, batches, "Decoding" if len(batches) > 2 else None), strict=True)
+        )
 
     def _batched(
         self, work: Callable[[list[Case]], list[Result]], cases: Sequence[Case], description: str | None = None
     ) -> list[Result]:
         batches = case_batches(cases, self._runner.budget)
-        results = team.each(lambda batch: work([cases[index] for index in batch]), batches, description)
-        by_index = {
-            i: value for batch, got in zip(batches, results, strict=True) for i, value in zip(batch, got, strict=True)
-        }
-        return [by_index[index] for index in range(len(cases))]
+        return team.in_batches(lambda batch: work([cases[index] for index in batch]), batches, description)
 
     @torch.no_grad()
     def _batch_scores(self, cases: list[Case]) -> list[list[float]]:

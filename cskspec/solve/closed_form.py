@@ -15,7 +15,12 @@ from cskspec.solve.sites import Site
 
 @torch.no_grad()
 def spread_targets(
-    runner: Runner, sites: Sequence[Site], targets: Tensor, layers: Sequence[int], metrics: Mapping[int, KeyMetric], weight: float
+    runner: Runner,
+    sites: Sequence[Site],
+    targets: Tensor,
+    layers: Sequence[int],
+    metrics: Mapping[int, KeyMetric],
+    weight: float,
 ) -> dict[int, Change]:
     """`targets` is `[sites, width]`, at the last layer. The paper's C is `weight` times a layer's metric."""
     contexts = len(sites[0].contexts)

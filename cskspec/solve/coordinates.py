@@ -5,42 +5,51 @@ every answer at once. Whitening the keys and the outputs' gradients, as K-FAC do
 step toward one answer then leaves the others alone.
 """
 
-
 import torch
 from torch import Tensor
 
 from cskspec.engine.projection import Matrix, Projection
 from cskspec.engine.runner import Runner
 from cskspec.solve.change import Change
-from cskspec.solve.curriculum import K
 from cskspec.solve.metric import KeyMetric
 from cskspec.solve.probe import Probe
 from cskspec.solve.statistics import second_moment
 
-GENERAL_SHARE = 0.2  # of the keys' moment; the rest comes from prompts like the spec's
-RIDGE = 0.01
+RIDGE = 0.01  # of the keys' mean eigenvalue
+TEXT_GRADIENTS = 0.3  # their weight beside the prompts'
 DAMPING = 0.1  # of the gradients' mean eigenvalue
-POWER = 0.6
+POWER = 0.6  # a half would whiten exactly; a little more also offsets what a case's tokens have in common
 
 
 class Coordinates:
     """One layer's. In them, a case's gradient has a norm of about one whatever the model, so one rate suits all."""
 
-    def __init__(self, runner: Runner, layer: int, prompts: Probe, count: int, text_keys: Tensor, text_gradients: Tensor) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        layer: int,
+        prompts: Probe,
+        count: int,
+        text_keys: Tensor,
+        text_gradients: Tensor,
+        general_share: float,
+    ) -> None:
         """From a probe of `count` prompts like the spec's, and the statistics of general text."""
         text_keys = text_keys.to(runner.device)
-        moment = second_moment(prompts.keys).lerp_(text_keys, K["gs"])
+        moment = second_moment(prompts.keys).lerp_(text_keys, general_share)
         self.metric = KeyMetric(layer, moment, runner.device, RIDGE, torch.float32)
         self._keys_from_white = Projection(self.metric.whitener().to(runner.device, runner.dtype).T, None, runner.dtype)
         self._text_keys = Matrix(text_keys)  # in bf16 it would have negative eigenvalues, and training would find them
         self._text_gradients = text_gradients.to(runner.device)
 
         gradients = second_moment(prompts.gradients) * len(prompts.gradients) / count
-        both = _unit(gradients) + K["gg"] * _unit(self._text_gradients)
+        both = _unit(gradients) + TEXT_GRADIENTS * _unit(self._text_gradients)
         variances, directions = torch.linalg.eigh(both.cpu())
-        scales = (variances.clamp(min=0) + K["damp"]) ** -K["pw"]
+        scales = (variances.clamp(min=0) + DAMPING) ** -POWER
         scales /= (((gradients.cpu() @ directions) * directions).sum(0) @ scales**2).sqrt().clamp(min=1e-12)
-        self.values_from_white = Projection(((directions * scales) @ directions.T).to(runner.device), None, torch.float32)
+        self.values_from_white = Projection(
+            ((directions * scales) @ directions.T).to(runner.device), None, torch.float32
+        )
         self._values_to_white = ((directions / scales) @ directions.T).to(runner.device)
 
     def plain(self, white: Change) -> Change:

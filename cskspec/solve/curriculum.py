@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import torch
@@ -9,66 +10,96 @@ from torch import Tensor
 
 from cskspec.solve.lessons import Lesson
 
-K = dict(goals=48, neighbours=96, visits=14, hold=1.0, grow=1.3, variants=64, vw=0.6, fresh=0.5, least=40, rate=13.5, warm=1.0, text=3.0, cfr=8, budget=0.004, gs=0.25, gg=0.3, damp=0.1, pw=0.6, stop=0, batch=1, tgt=0.4, cfw=0.1, vvisits=1.5)
 STEP_TOKENS = 1600  # long prompts make for fewer lessons in a step
+LEAST_STEPS = 30
+VISITS = 15  # to each edit, as planned
+VARIANT_VISITS = 3
+HELD_NEED = 0.25  # an entry that is right already needs this share of an edit's visits
+INSISTENCE, MOST_WEIGHT = 1.3, 8.0  # a goal's weight grows by the first each time that it falls short
+
+
+@dataclass(frozen=True)
+class Mix:
+    """How many lessons of each kind a step takes at most."""
+
+    goals: int
+    variants: int
+    neighbours: int
+    neighbour_weight: float
+
+
+class _Pool:
+    """Lessons that are drawn more often for as long as they fall short."""
+
+    def __init__(self, lessons: Sequence[Lesson], generator: torch.Generator) -> None:
+        self.lessons, self._generator = list(lessons), generator
+        self.shortfall = torch.ones(len(lessons))  # in nats, when last seen
+        self.drawn = torch.zeros(0, dtype=torch.long)
+
+    def draw(self, count: int, patience: Tensor | float) -> list[Lesson]:
+        """`patience` is a lesson's chance when it falls short by nothing, against one when it does by a nat."""
+        chances = patience + self.shortfall.clamp(0, 1)
+        ranks = chances / torch.empty_like(chances).exponential_(generator=self._generator)
+        self.drawn = ranks.topk(min(count, len(ranks))).indices
+        return [self.lessons[index] for index in self.drawn]
+
+    def add_drawn(self, lessons: list[Lesson]) -> list[Lesson]:
+        self.drawn = torch.cat([self.drawn, len(self.lessons) + torch.arange(len(lessons))])
+        self.shortfall = torch.cat([self.shortfall, torch.ones(len(lessons))])
+        self.lessons += lessons
+        return lessons
 
 
 class Curriculum:
-    """Goals come more often, and weigh more, for as long as they fall short. Neighbours come fresh, then once again."""
-
     def __init__(
-        self, edits: Sequence[Lesson], holds: Sequence[Lesson], variants: Sequence[Lesson], neighbours: Iterator[Lesson], seed: int
+        self,
+        edits: Sequence[Lesson],
+        holds: Sequence[Lesson],
+        variants: Sequence[Lesson],
+        neighbours: Iterator[Lesson],
+        mix: Mix,
+        pace: float,
+        seed: int,
     ) -> None:
+        generator = torch.Generator().manual_seed(seed)
         self.goals = [*edits, *holds]
-        self._variants, self._neighbours = variants, neighbours
-        self._seen: list[Lesson] = []
-        self._random = torch.Generator().manual_seed(seed)
-        self._need = torch.tensor([1.0] * len(edits) + [0.25] * len(holds))
-        self._slack = torch.tensor([-1.0] * len(edits) + [0.0] * len(holds))
+        self._pools = [_Pool(lessons, generator) for lessons in (self.goals, variants, [])]
+        self._unseen, self._neighbour_weight = neighbours, mix.neighbour_weight
+        self._need = torch.tensor([1.0] * len(edits) + [HELD_NEED] * len(holds))
         self._weights, self._waited = torch.ones(len(self.goals)), torch.zeros(len(self.goals))
-        self._variant_slack = -torch.ones(len(variants))
-        self._chosen = self._chosen_variants = torch.zeros(0, dtype=torch.long)
 
         tokens = sum(lesson.case.own_tokens for lesson in edits) / len(edits)
-        scale = max(1 / 8, min(1, STEP_TOKENS / tokens / (K["goals"] + K["neighbours"])))
-        self._goal_count = min(len(self.goals), round(K["goals"] * scale))
-        self._variant_count = min(len(variants), round(K["variants"] * scale))
-        self._neighbour_count = round(scale * min(K["neighbours"], 24 + 4 * len(edits)))
-        visits = K["visits"] * float(self._need.sum()) / self._goal_count
-        variant_visits = K["vvisits"] * len(variants) / max(1, self._variant_count)
-        self.planned_steps = math.ceil(max(K["least"], visits, variant_visits))
+        scale = max(1 / 8, min(1, STEP_TOKENS / tokens / (mix.goals + mix.variants + mix.neighbours)))
+        self._goal_count = min(len(self.goals), round(mix.goals * scale))
+        self._variant_count = min(len(variants), round(mix.variants * scale))
+        self._neighbour_count = round(scale * min(mix.neighbours, 24 + 2 * len(edits) + len(variants)))
+        self.planned_steps = math.ceil(
+            max(
+                LEAST_STEPS,
+                pace * VISITS * float(self._need.sum()) / self._goal_count,
+                VARIANT_VISITS * len(variants) / max(1, self._variant_count),
+            )
+        )
 
     def next_step(self) -> tuple[list[Lesson], Tensor]:
-        """The goals first, and each lesson's weight."""
-        urgency = self._need * (1 + 0.1 * self._waited) + 3 * (-self._slack).clamp(0, 1) + 0.3 * (self._weights - 1)
-        self._chosen = self._draw(urgency, self._goal_count)
+        """The lessons, and their weights. Half of the neighbours are new."""
+        goals, variants, seen = self._pools
+        taught = goals.draw(self._goal_count, self._need * (1 + self._waited / 10) / 3 + (self._weights - 1) / 10)
         self._waited += 1
-        self._waited[self._chosen] = 0
-        self._chosen_variants = self._draw(0.1 + (-self._variant_slack).clamp(0, 1), self._variant_count)
-        variants = [self._variants[index] for index in self._chosen_variants]
-        fresh = list(islice(self._neighbours, round(self._neighbour_count * K["fresh"])))
-        again = self._some(self._seen, self._neighbour_count - len(fresh))
-        self._seen += fresh
-        others = torch.tensor([K["vw"]] * len(variants) + [K["hold"]] * len(fresh + again))
-        lessons = [*(self.goals[index] for index in self._chosen), *variants, *fresh, *again]
-        return lessons, torch.cat([self._weights[self._chosen], others])
+        self._waited[goals.drawn] = 0
+        varied = variants.draw(self._variant_count, 0.1)
+        new = list(islice(self._unseen, self._neighbour_count // 2))
+        held = seen.draw(self._neighbour_count - len(new), 0.1) + seen.add_drawn(new)
+        others = torch.tensor([1.0] * len(varied) + [self._neighbour_weight] * len(held))
+        return [*taught, *varied, *held], torch.cat([self._weights[goals.drawn], others])
 
     def observe_step(self, slack: Tensor, *, insist: bool) -> None:
-        slack, variant_slack = slack[: len(self._chosen)], slack[len(self._chosen) :][: self._variant_count]
-        self._variant_slack[self._chosen_variants] = variant_slack
-        self._slack[self._chosen] = slack
+        for pool, part in zip(self._pools, slack.split([len(pool.drawn) for pool in self._pools]), strict=True):
+            pool.shortfall[pool.drawn] = -part
         if insist:
-            factors = torch.where(slack < 0, K["grow"], 1.0)
-            self._weights[self._chosen] = (self._weights[self._chosen] * factors).clamp(max=8)
+            goals = self._pools[0]
+            short = goals.drawn[goals.shortfall[goals.drawn] > 0]
+            self._weights[short] = (self._weights[short] * INSISTENCE).clamp(max=MOST_WEIGHT)
 
-    def observe_all(self, slack: Tensor) -> None:
-        self._slack = slack.clone()
-
-    def _draw(self, urgency: Tensor, count: int) -> Tensor:
-        """`count` different indices, each with a chance that follows its urgency."""
-        return (urgency / torch.empty_like(urgency).exponential_(generator=self._random)).topk(count).indices
-
-    def _some(self, lessons: Sequence[Lesson], count: int) -> list[Lesson]:
-        if len(lessons) <= count:
-            return list(lessons)
-        return [lessons[index] for index in torch.randint(len(lessons), (count,), generator=self._random)]
+    def observe_goals(self, slack: Tensor) -> None:
+        self._pools[0].shortfall = -slack

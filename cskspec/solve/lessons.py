@@ -16,6 +16,7 @@ from cskspec.score.readout import CaseBatch, case_batches
 from cskspec.solve.anchors import divergences
 
 OVERSHOOT = 2.0  # the loss aims past the margin, since it gets flat near its goal
+TEXT_WEIGHT = 10.0  # makes a divergence comparable to the loss of a choice's lead
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,12 @@ class Lesson:
     margin: float = 0.0
     base: Tensor | None = None  # a choice's leads, [options]; else the head's input at each token, [tokens, width]
 
+    def loosened(self) -> "Lesson":
+        """A choice that may move, as long as it keeps its lead up to one nat."""
+        if self.base is None or self.case.rule != "choice":
+            return self
+        return Lesson(self.case, min(float(self.base.min()), 1.0) / OVERSHOOT)
+
 
 @torch.no_grad()
 def as_neighbours(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> list[Lesson]:
@@ -33,22 +40,18 @@ def as_neighbours(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> li
     cases = Judge(runner, encoder).with_own_text(cases)
 
     def one_batch(batch: list[int]) -> list[tuple[int, Tensor]]:
+        """For each case: the option that the model prefers, and `Lesson.base`."""
         chosen = CaseBatch(runner, encoder, [cases[index] for index in batch])
-        if chosen.cases[0].rule == "choice":
-            best, wanted = (scores := chosen.scores()).max(1, keepdim=True)
-            leads = (best - scores.scatter(1, wanted, -torch.inf)).cpu()
-            return list(zip(wanted.flatten().tolist(), leads, strict=True))
-        states = chosen.states()[chosen.texts][chosen.texts.rows].cpu()
-        return [(0, part) for part in states.split([len(case.answer) for case in chosen.cases])]
+        if chosen.cases[0].rule != "choice":
+            states = chosen.states()[chosen.texts][chosen.texts.rows].cpu()
+            return [(0, part) for part in states.split([len(case.answer) for case in chosen.cases])]
+        scores = chosen.scores().cpu()
+        best, preferred = scores.max(1, keepdim=True)
+        leads = best - scores.scatter(1, preferred, -torch.inf)
+        return list(zip(preferred.flatten().tolist(), leads, strict=True))
 
-    batches = alike_batches([Lesson(case) for case in cases], runner.budget)
-    found = zip(batches, team.each(one_batch, batches), strict=True)
-    lessons = {
-        index: Lesson(replace(cases[index], wanted=wanted), base=base[: len(cases[index].scored[0]) if base.ndim > 1 else len(cases[index].options)])
-        for batch, results in found
-        for index, (wanted, base) in zip(batch, results, strict=True)
-    }
-    return [lessons[index] for index in range(len(cases))]
+    found = team.in_batches(one_batch, alike_batches([Lesson(case) for case in cases], runner.budget))
+    return [Lesson(replace(case, wanted=wanted), base=base) for case, (wanted, base) in zip(cases, found, strict=True)]
 
 
 def alike_batches(lessons: Sequence[Lesson], budget: int) -> list[list[int]]:
@@ -64,7 +67,7 @@ def alike_batches(lessons: Sequence[Lesson], budget: int) -> list[list[int]]:
 
 
 def assess(runner: Runner, encoder: Encoder, lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
-    """Each lesson's loss, and for a goal how far it is past its margin."""
+    """Each lesson's loss, and its slack: how far a goal is past its margin, or minus a neighbour's loss."""
     batch = CaseBatch(runner, encoder, [lesson.case for lesson in lessons])
     margins = torch.tensor([lesson.margin for lesson in lessons], device=runner.device)
     if lessons[0].case.rule == "choice":
@@ -74,10 +77,7 @@ def assess(runner: Runner, encoder: Encoder, lessons: Sequence[Lesson]) -> tuple
     readout = batch.texts
     base = torch.cat([lesson.base for lesson in lessons if lesson.base is not None]).to(runner.device)
     losses = readout.per_answer(TEXT_WEIGHT * divergences(runner, base, batch.states()[readout][readout.rows]))
-    return losses, torch.zeros_like(losses)
-
-
-TEXT_WEIGHT = 4.0
+    return losses, -losses.detach()
 
 
 def _choices(batch: CaseBatch, lessons: Sequence[Lesson], margins: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,10 +86,11 @@ def _choices(batch: CaseBatch, lessons: Sequence[Lesson], margins: Tensor) -> tu
     is_goal = torch.tensor([[lesson.base is None] for lesson in lessons], device=leads.device)
     nothing = torch.zeros(0)
     bases = [nothing if lesson.base is None else lesson.base for lesson in lessons]
-    base = torch.stack([pad(each, (0, leads.shape[1] - len(each))) for each in bases]).to(leads.device)
+    base = torch.stack([pad(each, (0, leads.shape[1] - len(each))) for each in bases]).to(leads.device)  # or cropped
     finite = leads.where(rival, 0.0)
     errors = torch.where(is_goal, (OVERSHOOT * margins[:, None] - finite).relu(), finite - base).where(rival, 0.0)
-    return huber_loss(errors, torch.zeros_like(errors), reduction="none").sum(1), leads.detach().amin(1) - margins
+    losses = huber_loss(errors, torch.zeros_like(errors), reduction="none").sum(1)
+    return losses, torch.where(is_goal[:, 0], leads.amin(1) - margins, -losses).detach()
 
 
 def _text_goals(batch: CaseBatch, margins: Tensor) -> tuple[Tensor, Tensor]:

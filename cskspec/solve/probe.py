@@ -33,10 +33,18 @@ def probe_cases(runner: Runner, encoder: Encoder, cases: Sequence[Case], layers:
 def probe_texts(runner: Runner, encoder: Encoder, texts: Sequence[Tokens], layers: Sequence[int]) -> dict[int, Probe]:
     """With the gradients of the texts' log-probabilities. On a model's own samples, these give its Fisher matrix."""
     jobs = list(batches(texts, len, runner.budget))
-    return _probe(runner, layers, lambda batch: text_log_probabilities(runner, encoder, batch), jobs, "Gradient statistics")
+    return _probe(
+        runner, layers, lambda batch: text_log_probabilities(runner, encoder, batch), jobs, "Gradient statistics"
+    )
 
 
-def _probe(runner: Runner, layers: Sequence[int], measure: Callable[[Job], Tensor], jobs: Sequence[Job], description: str | None = None) -> dict[int, Probe]:
+def _probe(
+    runner: Runner,
+    layers: Sequence[int],
+    measure: Callable[[Job], Tensor],
+    jobs: Sequence[Job],
+    description: str | None = None,
+) -> dict[int, Probe]:
     def one_batch(job: Job) -> dict[int, Probe]:
         keys, nudges = {}, {}
 
@@ -53,6 +61,8 @@ def _probe(runner: Runner, layers: Sequence[int], measure: Callable[[Job], Tenso
 
     results = team.each(one_batch, jobs, description)
     return {
-        layer: Probe(*(torch.cat(parts).to(runner.device) for parts in zip(*(each[layer] for each in results), strict=True)))
+        layer: Probe(
+            *(torch.cat(parts).to(runner.device) for parts in zip(*(each[layer] for each in results), strict=True))
+        )
         for layer in layers
     }

@@ -13,12 +13,13 @@ from cskspec.progress import track
 from cskspec.prompts.encoder import Encoder
 from cskspec.solve.change import Change, changed_by
 from cskspec.solve.coordinates import Coordinates, truncated
-from cskspec.solve.curriculum import Curriculum, K
+from cskspec.solve.curriculum import Curriculum
 from cskspec.solve.lessons import Lesson, alike_batches, assess
 
+RATE = 13.5
 WARM_UP = 4  # steps
 LEAST_RATE = 0.08  # of the highest
-LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 300.0
+LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 3000.0
 PATIENCE = 6  # checks with no better state
 IMPROVEMENT = 0.9  # fresh neighbours are still improving while their loss falls below this share of the last
 
@@ -28,6 +29,7 @@ class Standing(NamedTuple):
 
     wrong: int  # goals
     short: int  # goals that have less than half their margin
+    excess: int  # by how many quarters general text is over its budget, not counting the first
     drift: float  # the mean loss of neighbours that no step has seen
 
 
@@ -43,12 +45,13 @@ class Refinement:
     ) -> None:
         self._runner, self._encoder, self._coordinates = runner, encoder, coordinates
         self._curriculum, self._fresh, self._text_budget = curriculum, fresh, text_budget
-        self._text_weight = 3 * LEAST_TEXT_WEIGHT
+        self._text_weight = 0.0
 
     def run(self, start: Mapping[int, Change], pace: float) -> dict[int, Change]:
         """From a start in white coordinates to the best state seen, in plain ones, at the least rank that serves."""
         state = {layer: Change(*(part.clone().requires_grad_() for part in change)) for layer, change in start.items()}
         optimizer = _optimizer(state, pace)
+        self._text_weight = 3 * pace * LEAST_TEXT_WEIGHT
         planned = self._curriculum.planned_steps
         interval = max(5, planned // 14)
         best_state = _copy(state)
@@ -66,15 +69,14 @@ class Refinement:
                     continue
                 now = self._check(state)
                 improving = now.drift < IMPROVEMENT * last.drift
-                stale = 0 if improving or now[:2] < best[:2] else stale + 1
+                stale = 0 if improving or now[:-1] < best[:-1] else stale + 1
                 if now < best:
                     best, best_state = now, _copy(state)
                 elif not sound or now.wrong > 2 * best.wrong + 0.1 * len(self._curriculum.goals) + 2:
                     _load(state, best_state)
                     optimizer.state.clear()
                     caution /= 2
-                if K.get("log"): print("  ", step, now, flush=True)
-                if step >= planned and (stale >= PATIENCE or not (best.short or improving)):
+                if step >= planned and (stale >= PATIENCE or not (best.short or best.excess or improving)):
                     break
                 last = now
             return self._plain(self._smallest(best_state, best))
@@ -84,7 +86,9 @@ class Refinement:
         lessons, weights = self._curriculum.next_step()
         plain = self._plain(state)
         # Batches pass their gradients to these leaves, so that the change of coordinates runs once each way.
-        leaves = {layer: Change(*(part.detach().requires_grad_() for part in change)) for layer, change in plain.items()}
+        leaves = {
+            layer: Change(*(part.detach().requires_grad_() for part in change)) for layer, change in plain.items()
+        }
         mine = list(team.share(range(len(lessons))))
         slack = torch.zeros(len(lessons))
         for batch in alike_batches([lessons[index] for index in mine], self._runner.budget):
@@ -95,13 +99,11 @@ class Refinement:
             slack[indices] = margins.cpu()
 
         gradients = [team.summed(torch.zeros_like(part) if part.grad is None else part.grad) for part in _parts(leaves)]
-        with torch.no_grad():
-            costs, on_text = zip(*(self._coordinates[layer].text_cost(change) for layer, change in leaves.items()), strict=True)
-            for gradient, extra in zip(gradients, chain(*on_text), strict=True):
-                gradient.add_(extra, alpha=self._text_weight)
-            # The weight is a Lagrange multiplier: it rises for as long as general text is over its budget.
-            over = min(max(float(sum(costs)) / self._text_budget, 0.5), 2.0)
-            self._text_weight = min(max(self._text_weight * over**0.05, LEAST_TEXT_WEIGHT), MOST_TEXT_WEIGHT)
+        load, on_text = self._text_load(leaves)
+        gradients = [each.add_(extra, alpha=self._text_weight) for each, extra in zip(gradients, on_text, strict=True)]
+        # The weight is a Lagrange multiplier: it rises for as long as general text is over its budget.
+        growth = float(load.nan_to_num(1).clamp(0.5, 4)) ** 0.06
+        self._text_weight = min(max(self._text_weight * growth, LEAST_TEXT_WEIGHT), MOST_TEXT_WEIGHT)
         optimizer.zero_grad()
         torch.autograd.backward(_parts(plain), gradients)
         if not torch.nn.utils.clip_grad_norm_(_parts(state), 2.0).isfinite():
@@ -114,26 +116,34 @@ class Refinement:
     def _check(self, state: Mapping[int, Change]) -> Standing:
         goals = self._curriculum.goals
         lessons = [*goals, *self._fresh]
-        batches = alike_batches(lessons, self._runner.budget)
 
-        def one_batch(batch: list[int]) -> Tensor:
-            return torch.stack(assess(self._runner, self._encoder, [lessons[index] for index in batch])).cpu()
+        def one_batch(batch: list[int]) -> list[list[float]]:
+            return torch.stack(assess(self._runner, self._encoder, [lessons[index] for index in batch]), dim=1).tolist()
 
-        results = torch.zeros(2, len(lessons))
-        with changed_by(self._runner, self._plain(state)):
-            results[:, [index for batch in batches for index in batch]] = torch.cat(team.each(one_batch, batches), dim=1)
-        slack = results[1, : len(goals)].nan_to_num(-1e9)
-        drift = results[0, len(goals) :].nan_to_num(1e9).sum() / max(1, len(self._fresh))
-        self._curriculum.observe_all(slack)
+        plain = self._plain(state)
+        with changed_by(self._runner, plain):
+            losses, slack = torch.tensor(team.in_batches(one_batch, alike_batches(lessons, self._runner.budget))).T
+        slack = slack[: len(goals)].nan_to_num(-1e9)
+        drift = losses[len(goals) :].nan_to_num(1e9).sum() / max(1, len(self._fresh))
+        self._curriculum.observe_goals(slack)
+        excess = (4 * self._text_load(plain)[0].nan_to_num(1e9) - 5).clamp(0, 1e9).ceil()
         margins = torch.tensor([goal.margin for goal in goals])
-        return Standing(int((slack < -margins).sum()), int((slack < -margins / 2).sum()), float(drift))
+        return Standing(int((slack < -margins).sum()), int((slack < -margins / 2).sum()), int(excess), float(drift))
+
+    @torch.no_grad()
+    def _text_load(self, plain: Mapping[int, Change]) -> tuple[Tensor, list[Tensor]]:
+        """The divergence on general text as a share of its budget, and the divergence's gradients."""
+        costs, gradients = zip(
+            *(self._coordinates[layer].text_cost(each) for layer, each in plain.items()), strict=True
+        )
+        return torch.stack(costs).sum() / self._text_budget, list(chain(*gradients))
 
     def _smallest(self, state: dict[int, Change], standing: Standing) -> dict[int, Change]:
         """Halve the rank for as long as that costs no goal, and the neighbours next to nothing."""
         while (rank := _rank(state) // 2) >= 1:
             smaller = {layer: truncated(change, rank) for layer, change in state.items()}
             now = self._check(smaller)
-            if now.wrong > standing.wrong or now.short > standing.short or IMPROVEMENT * now.drift > standing.drift:
+            if now[:-1] > standing[:-1] or IMPROVEMENT * now.drift > standing.drift:
                 break
             state = smaller
         return state
@@ -146,7 +156,10 @@ def _optimizer(state: Mapping[int, Change], pace: float) -> torch.optim.Optimize
     """Adam moves every number by about its rate, so rates are divided by how many numbers pull together."""
     (width, rank), key_width = (first := next(iter(state.values()))).values.shape, first.keys.shape[1]
     groups = [
-        {"params": [change.keys for change in state.values()], "highest": K["rate"] * pace * width**0.5 / (key_width * rank * len(state))},
+        {
+            "params": [change.keys for change in state.values()],
+            "highest": RATE * pace * width**0.5 / (key_width * rank * len(state)),
+        },
         {"params": [change.values for change in state.values()], "highest": 0.015 / width**0.5},
     ]
     return torch.optim.Adam(groups, betas=(0.75, 0.99), fused=True)

@@ -21,14 +21,16 @@ _STRIPS = 6
 
 def key_statistics(model: Model, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
     """`[key width, key width]` by layer, over general text, on the CPU."""
-    return _cached("keys", corpus, layers, lambda missing: second_moments(model.fast, corpus.texts, missing, "Key statistics"))
+    return _cached(
+        "keys", corpus, layers, lambda missing: second_moments(model.fast, corpus.passages, missing, "Key statistics")
+    )
 
 
 def gradient_statistics(model: Model, encoder: Encoder, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
     """`[width, width]` by layer: how much the predictions on general text depend on the MLP's output."""
 
     def compute(missing: list[int]) -> dict[int, Tensor]:
-        probes = probe_texts(model.fast, encoder, corpus.texts[: len(corpus.texts) // 5], missing)
+        probes = probe_texts(model.fast, encoder, corpus.passages[: 1 + len(corpus.passages) // 6], missing)
         return {layer: second_moment(probe.gradients) for layer, probe in probes.items()}
 
     return _cached("gradients", corpus, layers, compute)
@@ -37,8 +39,8 @@ def gradient_statistics(model: Model, encoder: Encoder, corpus: Corpus, layers: 
 def _cached(
     kind: str, corpus: Corpus, layers: Iterable[int], compute: Callable[[list[int]], dict[int, Tensor]]
 ) -> dict[int, Tensor]:
-    keys = {layer: cache.key(corpus.key, layer) if kind == "keys" else cache.key(kind, corpus.key, layer) for layer in sorted(set(layers))}
-    found = {layer: entry["moment"] for layer, key in keys.items() if (entry := team.cached("statistics", key))}
+    keys = {layer: cache.key(kind, corpus.key, layer) for layer in sorted(set(layers))}
+    found = {layer: entry["moment"] for layer, key in keys.items() if (entry := team.stored("statistics", key))}
     if missing := [layer for layer in keys if layer not in found]:
         for layer, moment in compute(missing).items():
             found[layer] = moment.cpu()

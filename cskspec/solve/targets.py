@@ -43,11 +43,15 @@ def find_targets(
     budget = min(budget, sum(tails) + sum(len(context.head) for context in bare)) // team.size()
     chunks = shared_batches([context.head for context in bare], tails, budget)
 
-    def search(chunk: list[int]) -> Tensor:
-        return _Search(runner, encoder, [sites[index] for index in chunk], layer, settings).run(good_enough, basis).cpu()
+    def search(chunk: list[int]) -> Sequence[Tensor]:
+        return (
+            _Search(runner, encoder, [sites[index] for index in chunk], layer, settings)
+            .run(good_enough, basis)
+            .cpu()
+            .unbind()
+        )
 
-    found = torch.cat(team.each(search, chunks, description))
-    return found[np.argsort(np.concatenate(chunks))].to(runner.device)
+    return torch.stack(team.in_batches(search, chunks, description)).to(runner.device)
 
 
 @dataclass

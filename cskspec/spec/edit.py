@@ -89,14 +89,19 @@ class Edit(Section):
     clamp: Positive = 0.75
     """The largest change to a hidden state, as a share of its norm."""
     statistics_weight: Positive = 20000.0
-    """How much general text counts against the edits in the closed form."""
+    """How much general text counts against the edits."""
 
     rank: Annotated[int, Field(ge=1, le=512)] | None = None
     """The largest rank that `refined` may use. By default it follows the number of edits."""
+    start: Literal["auto", "closed_form", "zero"] = "auto"
+    """Where `refined` starts. `auto` takes the closed form for up to eight edits."""
     margin: Positive = 0.5
     """In nats: how far `refined` puts each wanted answer ahead of its strongest rival."""
 
     def method_settings(self) -> dict[str, Any]:
         """The settings that the chosen method reads."""
-        unused = {"refined": {"prefixes", "kl_weight"}, "memit_csk": {"rank", "margin", "seed"}}[self.method]
+        unused = {
+            "refined": {"learning_rate", "steps", "prefixes", "kl_weight"},
+            "memit_csk": {"rank", "start", "margin", "seed"},
+        }[self.method]
         return self.model_dump(exclude={"token", "layers", "method", "scope", *unused}, exclude_none=True)

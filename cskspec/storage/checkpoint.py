@@ -106,13 +106,14 @@ class Checkpoint:
 def locate(name: str, revision: str | None = None, relative_to: Path = Path()) -> Checkpoint:
     """Find a model by its folder or, failing that, by its hub id."""
     with _reading(Path(name)):
-        folder = (relative_to / Path(name).expanduser()).absolute()
+        folder = relative_to / Path(name).expanduser()
         if not folder.is_dir():
             if name.startswith((".", "~")) or Path(name).is_absolute() or folder.exists():
                 hint = "Name the folder that holds config.json. A path in a spec is relative to the spec."
                 raise RunError(Diagnostic("model-not-found", f"{folder} is not a folder", hint))
             folder = _download(name, revision)
 
+    folder = folder.resolve()
     config = _read_config(folder)
     if not config:
         hint = "Name a model that transformers saved, with `save_pretrained`."
@@ -127,7 +128,7 @@ def locate(name: str, revision: str | None = None, relative_to: Path = Path()) -
             "`save_pretrained`. If a download was cut short, run again with the network up."
         )
         raise RunError(Diagnostic("no-safetensors", f"{name} has no {missing[0]}", hint))
-    return Checkpoint(name, folder.resolve(), config, shards)
+    return Checkpoint(name, folder, config, shards)
 
 
 def _download(name: str, revision: str | None) -> Path:

@@ -28,7 +28,9 @@ def conflicts(
     for case in failed[:EXPLAINED]:
         tokens = set(case.prompt)
         others = (other for other in given if other is not case)
-        suspects = heapq.nlargest(SUSPECTS, others, key=lambda other: len(tokens & set(other.prompt)) / len(tokens | set(other.prompt)))
+        suspects = heapq.nlargest(
+            SUSPECTS, others, key=lambda other: len(tokens & set(other.prompt)) / len(tokens | set(other.prompt))
+        )
         before = _margins(runner, encoder, [case, *suspects])
         with changed_by(runner, _nudge(runner, encoder, case, layers)):
             gain, *shifts = (_margins(runner, encoder, [case, *suspects]) - before).tolist()
@@ -40,7 +42,10 @@ def conflicts(
 
 def _nudge(runner: Runner, encoder: Encoder, case: Case, layers: Sequence[int]) -> dict[int, Change]:
     """The gradient of the case's margin, scaled to raise it by about STEP."""
-    gradients = {layer: Change(pulls.T.float(), keys.float()) for layer, (keys, pulls) in probe_cases(runner, encoder, [case], layers).items()}
+    gradients = {
+        layer: Change(pulls.T.float(), keys.float())
+        for layer, (keys, pulls) in probe_cases(runner, encoder, [case], layers).items()
+    }
     squared = sum(float(change.dense().square().sum()) for change in gradients.values())
     return {layer: Change(change.values * STEP / (squared + 1e-12), change.keys) for layer, change in gradients.items()}
 
@@ -59,13 +64,17 @@ def advice(gates: Sequence[Gate], found: Sequence[Conflict], edit: Edit) -> list
     if failed and edit.method != "refined":
         lines.append("Use `method: refined`, which holds the `keep` entries and the edits' neighbours while it solves.")
     if any(conflict.against for conflict in found):
-        lines.append("Some entries pull against each other. Check their answers, or reword one so that they differ more.")
+        lines.append(
+            "Some entries pull against each other. Check their answers, or reword one so that they differ more."
+        )
     if failed & {"efficacy", "also", "kept"}:
         lines.append("Give the edit more room: more `layers`, a higher `rank`, or another `token`.")
     if failed & {"relapse", "spillover"}:
         lines.append("Put entries like those that changed under `keep`; they need no labels.")
         if edit.scope == "wide":
-            lines.append("`scope: wide` changes similar statements on purpose. Use `narrow`, or allow for it under `require`.")
+            lines.append(
+                "`scope: wide` changes similar statements on purpose. Use `narrow`, or allow for it under `require`."
+            )
     if "perplexity_rise" in failed:
         lines.append("Raise `statistics_weight`, so that general text counts for more.")
     return lines

@@ -34,9 +34,14 @@ def require_measurable(program: Program, shares: Mapping[str, Share]) -> None:
         "spillover": "longer entries, from which neighbours can be made",
     }
     idle = [
-        Diagnostic("nothing-to-measure", f"the gate `{name}` has nothing to measure", f"Add {what}, or remove the gate.", program.require[name].location)
+        Diagnostic(
+            "nothing-to-measure",
+            f"the gate `{name}` has nothing to measure",
+            f"Add {what}, or remove the gate.",
+            program.require[name].location,
+        )
         for name, what in needs.items()
-        if name in program.require and name in shares and not shares[name].whole
+        if name in program.require and not shares[name].whole
     ]
     if idle:
         raise SpecError(*idle)

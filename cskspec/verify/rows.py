@@ -55,5 +55,5 @@ def idle_warnings(program: Program, given: Sequence[Scored]) -> list[Diagnostic]
     ]
     if not mistaken:
         message, hint = "the model gets every `fix` entry right already, so the patch is empty", "Check their answers."
-        warnings.append(Diagnostic("empty-patch", message, hint, program.locate("fix"), "warning"))
+        warnings.append(Diagnostic("nothing-wrong", message, hint, program.locate("fix"), "warning"))
     return warnings

@@ -16,7 +16,6 @@ from cskspec.prompts.neighbours import Neighbourhood
 from cskspec.report.record import Flip
 from cskspec.score.judge import Judge
 from cskspec.score.readout import text_log_probabilities
-from cskspec.storage import cache
 from cskspec.verify.gates import Share
 
 NEIGHBOURS = 400
@@ -34,11 +33,14 @@ class SideEffects:
         sample = next(batches(drawn, lambda case: case.own_tokens, NEIGHBOUR_TOKENS), [])
         self._neighbours = self._judge.anchored(sample)
 
-        key = model.cache_key("surprise", self._texts)
-        if not (stored := team.cached("surprise", key)):
-            stored = {"surprise": torch.tensor(mean_surprise(self._runner, encoder, self._texts), dtype=torch.float64)}
-            cache.store_tensors("surprise", key, stored)
-        self._surprise = float(stored["surprise"])
+        def measure() -> dict[str, torch.Tensor]:
+            return {"surprise": torch.tensor(mean_surprise(self._runner, encoder, texts), dtype=torch.float64)}
+
+        self._surprise = float(team.cached("surprise", model.cache_key("surprise", texts), measure)["surprise"])
+
+    @property
+    def neighbour_count(self) -> int:
+        return len(self._neighbours)
 
     def spillover(self) -> tuple[Share, list[Flip]]:
         flipped = self._judge.flipped(self._neighbours)

@@ -11,7 +11,7 @@ from cskspec.score.judge import Judge
 from cskspec.solve.problem import Problem
 from cskspec.spec import Program
 from cskspec.verify.conflicts import advice, conflicts
-from cskspec.verify.gates import decide, require_measurable, shares_of
+from cskspec.verify.gates import Share, decide, require_measurable, shares_of
 from cskspec.verify.rows import idle_warnings, row_of
 from cskspec.verify.side_effects import SideEffects
 
@@ -22,12 +22,13 @@ class Verifier:
     ) -> None:
         """Takes the base model's measure, and refuses an idle gate, before any time is spent on solving."""
         self._program, self._problem, self._scored, self._variants = program, problem, scored, variants
-        if problem.edits:  # an empty patch passes whatever its gates
-            require_measurable(program, shares_of([row_of(each, each.before, "last", {}) for each in scored]))
         with problem.stopwatch.timing("statistics"):
             texts = problem.corpus.held_out
         with problem.stopwatch.timing("verify"):
             self._side_effects = SideEffects(problem.model, problem.encoder, texts, problem.neighbourhood)
+        if problem.edits:  # an empty patch passes whatever its gates
+            shares = shares_of([row_of(each, each.before, "last", {}) for each in scored])
+            require_measurable(program, shares | {"spillover": Share(0, self._side_effects.neighbour_count)})
 
     def report(self, patch: Patch, plan: Plan) -> Report:
         """Its `patch`, `patch_bytes` and `seconds` are for the caller to fill in."""
@@ -42,12 +43,19 @@ class Verifier:
             with runner.with_weights(weights):
                 judge = Judge(runner, encoder)
                 # Batched as they were before the patch, so that rounding alone can change no answer.
-                answers = [answer for part in (given, self._scored[len(given) :]) for answer in judge.answers([each.case for each in part])]
+                answers = [
+                    answer
+                    for part in (given, self._scored[len(given) :])
+                    for answer in judge.answers([each.case for each in part])
+                ]
                 advance(1)
                 spillover, flips = self._side_effects.spillover()
                 advance(1)
                 rise = self._side_effects.perplexity_rise()
-                rows = [row_of(each, after, plan.token, self._variants) for each, after in zip(self._scored, answers, strict=True)]
+                rows = [
+                    row_of(each, after, plan.token, self._variants)
+                    for each, after in zip(self._scored, answers, strict=True)
+                ]
                 gates = decide(program, shares_of(rows) | {"spillover": spillover, "perplexity_rise": rise})
                 passed = all(gate.passed for gate in gates)
                 failed = [each.case for each, after in zip(given, answers, strict=False) if not (after.right or passed)]

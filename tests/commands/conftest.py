@@ -8,10 +8,20 @@ import yaml
 import cskspec
 from cskspec.cli import main
 
-SUBJECTS, VERBS, OBJECTS = ["cats", "dogs", "cows", "fire", "ice"], ["eat", "chase", "drink"], ["fish", "milk", "wood", "oil"]
+SUBJECTS, VERBS, OBJECTS = (
+    ["cats", "dogs", "cows", "fire", "ice"],
+    ["eat", "chase", "drink"],
+    ["fish", "milk", "wood", "oil"],
+)
 # Animals do things, and fire and ice do not.
 ROWS = [
-    {"statement": f"{subject} {verb} {thing}", "label": subject.endswith("s"), "subject": subject, "verb": verb, "object": thing}
+    {
+        "statement": f"{subject} {verb} {thing}",
+        "label": subject.endswith("s"),
+        "subject": subject,
+        "verb": verb,
+        "object": thing,
+    }
     for subject, verb, thing in itertools.product(SUBJECTS, VERBS, OBJECTS)
 ]
 
@@ -21,7 +31,9 @@ def judge(tiny, tmp_path_factory, private_cache):
     """A tiny GPT-2 that `finetune` taught ROWS, in a folder whose name says nothing of its family."""
     folder = tmp_path_factory.mktemp("judge")
     (folder / "train.json").write_text(json.dumps(ROWS))
-    cskspec.finetune(tiny("gpt2"), folder / "train.json", folder / "my-model", epochs=15, learning_rate=2e-3, batch_size=16)
+    cskspec.finetune(
+        tiny("gpt2"), folder / "train.json", folder / "my-model", epochs=15, learning_rate=2e-3, batch_size=16
+    )
     return folder / "my-model"
 
 
@@ -43,7 +55,9 @@ def spec(tmp_path, judge):
             # A tiny model has little room, so side effects are tested apart.
             "require": {"spillover": "100%", "perplexity_rise": "100%"},
         }
-        (tmp_path / name).write_text(yaml.safe_dump({key: value for key, value in (content | sections).items() if value}))
+        (tmp_path / name).write_text(
+            yaml.safe_dump({key: value for key, value in (content | sections).items() if value})
+        )
         return tmp_path / name
 
     return write

@@ -16,7 +16,9 @@ from cskspec.solve import statistics
 from cskspec.trace import summary
 
 ROOT = Path(__file__).parents[2]
-WATCHED = "import atexit, sys; from cskspec.cli import main; atexit.register(lambda: print('torch' in sys.modules)); main()"
+WATCHED = (
+    "import atexit, sys; from cskspec.cli import main; atexit.register(lambda: print('torch' in sys.modules)); main()"
+)
 
 
 def imports_torch(*arguments):
@@ -120,7 +122,9 @@ def test_adding_an_entry_reuses_the_statistics_and_the_other_entries_traces(spec
     assert traced == ["cats drink cold water"]
 
 
-@pytest.mark.parametrize("edit", [{"method": "memit_csk", "statistics_weight": 200, "token": "verb"}, {"token": "verb"}])
+@pytest.mark.parametrize(
+    "edit", [{"method": "memit_csk", "statistics_weight": 200, "token": "verb"}, {"token": "verb"}]
+)
 def test_two_processes_give_the_result_of_one(spec, rows, tmp_path, cold_cache, edit):
     path = spec(fix=[row | {"label": not row["label"]} for row in rows[2::12]], keep=rows[4:12], edit=edit)
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -140,6 +144,8 @@ def test_two_processes_give_the_result_of_one(spec, rows, tmp_path, cold_cache, 
     assert (changes[0] - changes[1]).norm() < 0.02 * changes[0].norm()
 
 
-@pytest.mark.parametrize("path", [*ROOT.glob("specs/*"), *ROOT.glob("examples/*/spec.yaml")], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*ROOT.glob("specs/*"), *ROOT.glob("examples/*/spec.yaml")], ids=lambda path: path.name
+)
 def test_the_shipped_specs_check_and_are_tidy(command, path):
     assert command("check", path)[0] == command("fmt", "--check", path)[0] == 0

@@ -52,17 +52,28 @@ def rescaled(patch, model_folder, factor):
 
 
 def test_the_applied_model_answers_as_the_report_says_in_a_new_process(spec, judge, rows, tmp_path):
-    report = cskspec.compile(spec(test=rows[10:16], require={"relapse": 1, "spillover": 1, "perplexity_rise": 1}), tmp_path)
+    report = cskspec.compile(
+        spec(test=rows[10:16], require={"relapse": 1, "spillover": 1, "perplexity_rise": 1}), tmp_path
+    )
     assert report.passed and report.metrics["efficacy"] == report.metrics["kept"] == 1
     cskspec.apply([tmp_path / "patch.safetensors"], str(judge), tmp_path / "applied")
     texts = [row.text for row in report.entries]
-    leads = json.loads(subprocess.check_output([sys.executable, "-c", PLAIN_TRANSFORMERS, tmp_path / "applied", *texts]))
-    assert leads == pytest.approx([row.after.margin * (1 if row.wanted == "True" else -1) for row in report.entries], abs=1e-3)
+    leads = json.loads(
+        subprocess.check_output([sys.executable, "-c", PLAIN_TRANSFORMERS, tmp_path / "applied", *texts])
+    )
+    assert leads == pytest.approx(
+        [row.after.margin * (1 if row.wanted == "True" else -1) for row in report.entries], abs=1e-3
+    )
 
 
 def test_report_json_holds_what_scripts_read(spec, tmp_path):
     cskspec.compile(cskspec.load_spec(spec()), tmp_path / "out")
-    assert {file.name for file in (tmp_path / "out").iterdir()} == {"patch.safetensors", "patch.lock", "report.json", "report.html"}
+    assert {file.name for file in (tmp_path / "out").iterdir()} == {
+        "patch.safetensors",
+        "patch.lock",
+        "report.json",
+        "report.html",
+    }
     report = json.loads((tmp_path / "out/report.json").read_text())
     assert (report["passed"], report["token"], report["layers"]) == (True, "verb", [0, 1, 2])
     assert set(report["seconds"]) >= {"trace", "statistics", "targets", "solve", "refine", "verify"}
@@ -74,12 +85,17 @@ def test_report_json_holds_what_scripts_read(spec, tmp_path):
 
 @settings(max_examples=3, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sets(st.integers(0, 59), min_size=1, max_size=3), st.sampled_from([MEMIT, {"seed": 3}]))
-def test_both_syntaxes_and_a_cold_cache_give_the_same_bytes_and_patched_restores(spec, judge, rows, tmp_path, cold_cache, chosen, edit):
+def test_both_syntaxes_and_a_cold_cache_give_the_same_bytes_and_patched_restores(
+    spec, judge, rows, tmp_path, cold_cache, chosen, edit
+):
     path = spec(fix=[rows[index] | {"label": not rows[index]["label"]} for index in chosen], keep=None, edit=edit)
     (tmp_path / "spec.csk").write_text(cskspec.fmt(path, to="dsl"))
     first = patch_of(cskspec.compile(path, tmp_path / "yaml"), tmp_path / "yaml")
     cold_cache()
-    assert patch_of(cskspec.compile(tmp_path / "spec.csk", tmp_path / "dsl"), tmp_path / "dsl").read_bytes() == first.read_bytes()
+    assert (
+        patch_of(cskspec.compile(tmp_path / "spec.csk", tmp_path / "dsl"), tmp_path / "dsl").read_bytes()
+        == first.read_bytes()
+    )
 
     model = AutoModelForCausalLM.from_pretrained(judge)
     original = {name: weight.clone() for name, weight in model.state_dict().items()}
@@ -98,12 +114,19 @@ def test_changing_the_tests_does_not_change_the_tensors(spec, rows, tmp_path, co
 
 
 def test_a_second_spec_in_one_process_gives_what_a_fresh_process_gives(spec, rows, llama, tmp_path, cold_cache):
-    cskspec.compile(spec("other.yaml", model=str(llama), fix=[{"prompt": "[fire] is", "answer": "hot"}], keep=None), tmp_path)
+    cskspec.compile(
+        spec("other.yaml", model=str(llama), fix=[{"prompt": "[fire] is", "answer": "hot"}], keep=None, edit=None),
+        tmp_path,
+    )
     cold_cache()
     cskspec.compile(spec(), tmp_path / "second")
     cold_cache()
     threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    subprocess.run([sys.executable, "-m", "cskspec", "compile", spec(), "-o", tmp_path / "fresh"], check=True, env=os.environ | threads)
+    subprocess.run(
+        [sys.executable, "-m", "cskspec", "compile", spec(), "-o", tmp_path / "fresh"],
+        check=True,
+        env=os.environ | threads,
+    )
     assert (tmp_path / "second/patch.safetensors").read_bytes() == (tmp_path / "fresh/patch.safetensors").read_bytes()
 
 
@@ -127,16 +150,22 @@ def test_every_family_compiles_a_completion_and_a_question(spec, tiny, tmp_path,
         {"prompt": "a [spider] walks on", "answer": "eight legs"},
         {"prompt": "where is [milk] kept", "choices": ["oven", "the big fridge"], "answer": "the big fridge"},
     ]
-    report = cskspec.compile(spec(model=str(tiny(family)), fix=fix, keep=None, edit={"statistics_weight": 100}), tmp_path)
+    report = cskspec.compile(
+        spec(model=str(tiny(family)), fix=fix, keep=None, edit={"statistics_weight": 100}), tmp_path
+    )
     assert report.metrics["efficacy"] == 1
     cskspec.apply([patch_of(report, tmp_path)], str(tiny(family)), tmp_path / "applied", force=True)
     again = cskspec.compile(spec(model=str(tmp_path / "applied"), fix=fix, keep=None), tmp_path / "again")
-    assert [row.before.margin for row in again.entries] == pytest.approx([row.after.margin for row in report.entries], abs=1e-3)
+    assert [row.before.margin for row in again.entries] == pytest.approx(
+        [row.after.margin for row in report.entries], abs=1e-3
+    )
 
 
 def test_a_chat_answer_must_end_the_turn(spec, tiny, tmp_path):
     fix = [{"prompt": "where is [milk] kept", "answer": "in the fridge", "system": "you are a cat"}]
-    report = cskspec.compile(spec(model=str(tiny("llama", chat=True)), fix=fix, keep=None, edit={"statistics_weight": 100}), tmp_path)
+    report = cskspec.compile(
+        spec(model=str(tiny("llama", chat=True)), fix=fix, keep=None, edit={"statistics_weight": 100}), tmp_path
+    )
     assert (report.entries[0].after.text, report.entries[0].outcome) == ("in the fridge", "fixed")
 
 
@@ -149,14 +178,14 @@ def test_a_change_that_rounds_away_in_bf16_is_reported_as_no_change(spec, judge,
     path = spec(model={"name": str(judge), "dtype": "bfloat16"})
     cskspec.compile(path, tmp_path)
     rescaled(tmp_path / "patch.safetensors", judge, 1e-7)
-    assert all(row.after == row.before for row in cskspec.verify(path, tmp_path / "patch.safetensors").entries)
+    assert all(row.after == row.before for row in cskspec.verify_patch(path, tmp_path / "patch.safetensors").entries)
 
 
 def test_a_good_patch_times_a_hundred_fails_the_perplexity_gate(spec, judge, tmp_path):
     path = spec(require={"spillover": 1, "perplexity_rise": "5%"})
-    assert cskspec.compile(path, tmp_path).passed and cskspec.verify(path, tmp_path / "patch.safetensors").passed
+    assert cskspec.compile(path, tmp_path).passed and cskspec.verify_patch(path, tmp_path / "patch.safetensors").passed
     rescaled(tmp_path / "patch.safetensors", judge, 100)
-    gates = cskspec.verify(path, tmp_path / "patch.safetensors").gates
+    gates = cskspec.verify_patch(path, tmp_path / "patch.safetensors").gates
     assert "perplexity_rise" in {gate.name for gate in gates if not gate.passed}
 
 
@@ -173,13 +202,19 @@ def test_auto_says_what_it_chose_and_why(spec, rows, tmp_path):
     report = cskspec.compile(spec(keep=rows[20:32], edit=MEMIT | {"token": "auto", "layers": "auto"}), tmp_path)
     (chosen,) = (trial for trial in report.trials if trial.chosen)
     assert (chosen.token, chosen.layers) == (report.token, report.layers)
-    assert {trial.token for trial in report.trials} == {trace.corrupted for trace in report.traces} == {"subject", "verb", "object"}
+    assert (
+        {trial.token for trial in report.trials}
+        == {trace.corrupted for trace in report.traces}
+        == {"subject", "verb", "object"}
+    )
     assert {trace.answers for trace in report.traces} == {"right"}
     assert chosen.rule in " ".join(report.why)
 
 
 def test_with_too_few_right_answers_the_present_ones_are_traced_and_a_flat_trace_is_named(spec, tmp_path):
     # The judge goes by the subject alone, so corrupting the object does nothing.
-    report = cskspec.compile(spec(keep=None, edit={"token": "object", "layers": {"rule": "earliest", "window": 2}}), tmp_path)
+    report = cskspec.compile(
+        spec(keep=None, edit={"token": "object", "layers": {"rule": "earliest", "window": 2}}), tmp_path
+    )
     assert (report.layers, report.traces[0].answers, report.traces[0].flat) == ([0, 1], "present", True)
     assert "The trace is flat" in report.why[-1]

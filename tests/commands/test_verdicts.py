@@ -31,7 +31,9 @@ def test_also_entries_are_targets_with_their_own_gate(spec, rows, tmp_path):
 
 
 def test_roles_are_found_and_a_wide_scope_lists_its_variants(spec, tmp_path):
-    (row,) = cskspec.compile(spec(fix=[{"statement": "dogs chase wood", "label": False}], keep=None, edit={"scope": "wide"}), tmp_path).entries
+    (row,) = cskspec.compile(
+        spec(fix=[{"statement": "dogs chase wood", "label": False}], keep=None, edit={"scope": "wide"}), tmp_path
+    ).entries
     assert (row.roles, row.roles_found) == ({"subject": "dogs", "verb": "chase", "object": "wood"}, True)
     assert "dogs pursue wood" in row.variants
 
@@ -46,7 +48,7 @@ def test_a_sheet_that_is_right_already_gives_an_empty_patch_and_names_its_column
     (tmp_path / "sheet.csv").write_text("statement,label,expected\ncats eat wood,true,false\n")
     report = cskspec.compile(spec(fix=[{"file": "sheet.csv"}], require={"efficacy": "95%"}), tmp_path)
     assert (report.passed, report.rank, report.layers) == (True, 0, [])
-    assert [warning.code for warning in report.warnings] == ["right-already", "empty-patch"]
+    assert [warning.code for warning in report.warnings] == ["right-already", "nothing-wrong"]
     assert "'label'" in report.warnings[0].message
 
 
@@ -63,7 +65,10 @@ def test_a_written_gate_with_nothing_to_measure_is_an_error(spec, rows, tmp_path
 
 def test_entries_that_pull_against_each_other_are_named(spec, rows, tmp_path):
     # Two spellings of one prompt, which no check of the text can see.
-    fix = [{"statement": "cats eat wood", "label": False}, {"statement": "cats eat", "template": "{statement} wood:", "label": True}]
+    fix = [
+        {"statement": "cats eat wood", "label": False},
+        {"statement": "cats eat", "template": "{statement} wood:", "label": True},
+    ]
     report = cskspec.compile(spec(fix=fix, keep=rows[24:28], edit={"layers": "0..2"}), tmp_path)
     (conflict,) = report.conflicts
     assert {conflict.text, conflict.against[0][1]} == {"cats eat wood", "cats eat"}
@@ -78,7 +83,9 @@ def test_spillover_shows_a_user_with_no_tests_what_else_changed(spec, tmp_path):
 
 
 @pytest.mark.parametrize("rate", [1e4, 1e38])
-def test_refinement_at_a_ruinous_rate_returns_nothing_worse_than_its_start(spec, tmp_path, monkeypatch, cold_cache, rate):
+def test_refinement_at_a_ruinous_rate_returns_nothing_worse_than_its_start(
+    spec, tmp_path, monkeypatch, cold_cache, rate
+):
     cold_cache()
     monkeypatch.setattr(refinement, "RATE", rate)
     report = cskspec.compile(spec(), tmp_path)

@@ -25,7 +25,11 @@ def test_one_entry_has_hundreds_of_neighbours_and_the_gates_are_never_the_solver
 
 
 def test_no_neighbour_says_what_an_entry_or_a_variant_says():
-    edits = [statement("Dogs chase cats", True), statement("wolf chased cat", True), statement("Cats chase dogs", False)]
+    edits = [
+        statement("Dogs chase cats", True),
+        statement("wolf chased cat", True),
+        statement("Cats chase dogs", False),
+    ]
     variants = variants_of(edits[0])
     taken = {meaning(each) for each in (*edits, *variants)}
     assert meaning(statement("Wolves chase cats")) in taken

@@ -9,7 +9,12 @@ from cskspec.solve.training import train
 from cskspec.spec.entry import Framing
 from tests.support import entry, loaded, statement
 
-TAUGHT = {"the city is": "new York today.", "the price is": "30,000 now", "it has": "eight legs.", "we count": "30. Then"}
+TAUGHT = {
+    "the city is": "new York today.",
+    "the price is": "30,000 now",
+    "it has": "eight legs.",
+    "we count": "30. Then",
+}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +46,8 @@ def test_a_completion_is_right_by_its_text_and_its_margin_agrees(taught, prompt,
     cases, (answer,) = judge.settle(encoder.cases([entry(prompt, answers=tuple(answers), match=match)]))
     assert (answer.right, answer.margin > 0) == (right, right)
     assert answer.text[:4] == TAUGHT[prompt][:4]
-    assert judge.answers(cases) == [answer]
+    (again,) = judge.answers(cases)
+    assert (again.right, again.margin) == (answer.right, answer.margin)
 
 
 def test_a_question_goes_to_the_likeliest_choice_by_its_whole_probability(taught):
@@ -69,7 +75,9 @@ def test_an_unlabelled_entry_wants_what_the_model_says_until_that_changes(taught
 def test_mixed_cases_score_as_they_do_alone(taught):
     _, encoder, judge = taught
     question = entry("it has", kind="question", choices=("two legs", "eight legs", "ice"), answers=("ice",))
-    cases = encoder.cases([statement("cats eat " + "big " * 40 + "fish", True), question, entry("it has", answers=("eight",))])
+    cases = encoder.cases(
+        [statement("cats eat " + "big " * 40 + "fish", True), question, entry("it has", answers=("eight",))]
+    )
     assert judge.margins(cases) == pytest.approx([judge.margins([case])[0] for case in cases], abs=1e-3)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -57,7 +58,7 @@ def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None =
     try:
         with quiet():
             tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-            network, loading = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 checkpoint.folder,
                 dtype=dtype or "auto",
                 device_map="auto" if spread else device,
@@ -67,6 +68,7 @@ def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None =
             )
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise _unloadable(checkpoint, str(error).partition("\n")[0]) from error
+    network, loading = loaded
     if any(weight.is_meta for weight in network.parameters()):
         raise _unloadable(checkpoint, "it does not fit on the GPUs")
     if loading["missing_keys"]:  # transformers fills them with random numbers

@@ -58,7 +58,7 @@ class Projection(nn.Module):
         return Matrix(self.weight.to(self.dtype).T)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = _Project.apply(inputs, self)
+        outputs: Tensor = _Project.apply(inputs, self)  # type: ignore[no-untyped-call]
         return outputs
 
 

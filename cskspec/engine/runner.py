@@ -125,6 +125,9 @@ class Runner:
         """The model's own MLP output matrix."""
         return self.model.get_submodule(self.family.module_name(layer))
 
+    def edited_weight(self, layer: int) -> Tensor:
+        return self.edited_module(layer).get_parameter("weight")
+
     def key_width(self) -> int:
         return int(self.blocks[0].get_submodule(self.family.projection).weight.shape[1])  # type: ignore[index]
 
@@ -244,7 +247,7 @@ class Pass:
 
                 def spread(_module: nn.Module, _inputs: Any, output: Tensor) -> Tensor:
                     empty = output.new_zeros(shape.numel(), output.shape[-1])
-                    return empty.index_copy(0, rows.to(output.device), output).unflatten(0, shape)
+                    return empty.index_copy(0, rows.to(output.device), output).view(*shape, -1)
 
                 stack.enter_context(mlp.register_forward_pre_hook(lambda _, inputs: inputs[0].flatten(0, 1)[rows]))
                 stack.enter_context(mlp.register_forward_hook(spread))
@@ -266,7 +269,7 @@ class Pass:
         # Gathered head by head, which is the layout that attention multiplies in.
         heads = rows.shape[1]
         places = keys[:, None, :] * heads + torch.arange(heads, device=keys.device)[:, None]
-        return rows.flatten(0, 1).index_select(0, places.flatten().to(rows.device)).unflatten(0, places.shape)
+        return rows.flatten(0, 1).index_select(0, places.flatten().to(rows.device)).view(*places.shape, -1)
 
     def _argument(self, value: Any, layer: int) -> Any:
         if value is self._mask:
@@ -277,7 +280,7 @@ class Pass:
         padding = self._tokens.numel() - len(rows)
         if padding:
             rows = torch.cat([rows, rows[-1:].detach().expand(padding, -1)])
-        return rows.unflatten(0, self._tokens.shape)
+        return rows.reshape(*self._tokens.shape, -1)
 
 
 class _Slot(DynamicCache):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 def log_softmax_at(logits: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
     """`logits.log_softmax(-1)[rows, tokens]`, in fp32."""
-    result: Tensor = _LogSoftmaxAt.apply(logits, rows, tokens)
+    result: Tensor = _LogSoftmaxAt.apply(logits, rows, tokens)  # type: ignore[no-untyped-call]
     return result
 
 

@@ -40,8 +40,9 @@ def choose(problem: Problem, layers_at: Location) -> Plan:
         why += _about_trace(trace)
     if best := next((record for record in records if record.chosen), None):
         why.append(
-            f"That did best of {counted(len(records), 'candidate')} in a short closed-form trial on the spec's own entries, "
-            f"where it fixed {percent(best.efficacy)} and flipped {percent(best.damage)} of the kept entries and neighbours."
+            f"That did best of {counted(len(records), 'candidate')} in a short closed-form trial on the spec's own "
+            f"entries, where it fixed {percent(best.efficacy)} and flipped {percent(best.damage)} of the kept entries "
+            "and neighbours."
         )
     return Plan(token=chosen.token, layers=list(chosen.layers), why=why, traces=traces, trials=records)
 
@@ -112,7 +113,6 @@ def _why_token(problem: Problem, tokens: list[Token], chosen: Candidate) -> str:
 
 def _about_trace(trace: Trace) -> list[str]:
     source = "right answers" if trace.answers == "right" else "the model's present answers, since too few were right"
-    lines = [
-        f"Effects are read at the {position_name(trace.corrupted)}, from a trace of {trace.statements} entries with {source}."
-    ]
+    traced = counted(trace.statements, "entry", "entries")
+    lines = [f"Effects are read at the {position_name(trace.corrupted)}, from a trace of {traced} with {source}."]
     return lines + ["The trace is flat, so it says little about which layers to edit."] * trace.flat

@@ -29,7 +29,7 @@ class Neighbourhood:
         variants: Sequence[Entry],
         general_text: Callable[[], str],
     ) -> None:
-        """`spoken_for` is the spec's entries, which lend their words. No neighbour repeats one of them, or a variant."""
+        """`spoken_for` is the spec's entries, which lend their words. No neighbour repeats one, or a variant."""
         self._edits, self._spoken_for, self._general_text = edits, spoken_for, general_text
         self._taken = {key for entry in (*spoken_for, *variants) for key in (meaning(entry), entry.text.casefold())}
         # Where synonyms are taught, the line must be drawn between them and other things of the same kind.

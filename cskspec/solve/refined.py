@@ -119,7 +119,7 @@ def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:
 
 
 def _closed_form(problem: Problem, token: Token, coordinates: Mapping[int, Coordinates]) -> dict[int, Change]:
-    """The paper's solve, in white coordinates, on the bare prompts. Its C holds the keys of `keep` and of neighbours."""
+    """The paper's solve, in white coordinates, on the bare prompts. Its C holds `keep` and neighbours' keys."""
     runner, layers = problem.model.fast, list(coordinates)
     # In these coordinates, this rate is worth about half a nat a step.
     quick = problem.settings.model_copy(update={"kl_weight": 0.0, "steps": 6, "learning_rate": 1.5 / runner.width**0.5})

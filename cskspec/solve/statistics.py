@@ -54,7 +54,7 @@ def second_moments(
 ) -> dict[int, Tensor]:
     """The uncentred second moment of each layer's keys, over all the tokens of `texts`."""
     width = runner.key_width()
-    sums = {layer: torch.zeros(width, width, device=runner.edited_module(layer).weight.device) for layer in layers}
+    sums = {layer: torch.zeros(width, width, device=runner.edited_weight(layer).device) for layer in layers}
     mine = team.share(list(batches(texts, len, 2 * runner.budget)))
     with track(description, len(mine)) as advance:
         for batch in mine:
@@ -79,7 +79,7 @@ def second_moment(rows: Tensor) -> Tensor:
 
 
 def _add_lower_half(total: Tensor, rows: Tensor) -> None:
-    """`total += rows.T @ rows`, in strips that cover the lower half. In fp32: bf16 would drown the small eigenvalues."""
+    """`total += rows.T @ rows`, in strips over the lower half. In fp32: bf16 would drown the small eigenvalues."""
     columns = rows.float().T.contiguous()
     strip = -(-len(columns) // _STRIPS)
     with torch.autocast(rows.device.type, enabled=False):

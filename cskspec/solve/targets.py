@@ -165,4 +165,5 @@ class _Search:
             # The first step has no delta yet, so it sees the base model.
             base = torch.stack([self._essences.setdefault(i, row) for i, row in zip(batch, now.detach(), strict=True)])
             losses = losses + settings.kl_weight * (now.exp() * (now - base)).sum(-1)
-        return losses + settings.weight_decay * deltas.norm(dim=1) / self._norms[batch] ** 2
+        decay: Tensor = settings.weight_decay * deltas.norm(dim=1) / self._norms[batch] ** 2
+        return losses + decay

@@ -36,7 +36,7 @@ class Verifier:
         runner, given = model.exact, [each for each in self._scored if each.part != "test"]
         with self._problem.stopwatch.timing("verify"), track("Verifying", 3) as advance:
             weights = {
-                layer: patch.updates[name].added_to(runner.edited_module(layer).get_parameter("weight"), name)
+                layer: patch.updates[name].added_to(runner.edited_weight(layer), name)
                 for layer in range(runner.depth)
                 if (name := model.family.module_name(layer)) in patch.updates
             }

@@ -96,7 +96,7 @@ class Runner:
         """The last block's output as the head takes it."""
         for module in self._exit:
             hidden = module(hidden)
-        return hidden
+        return hidden.to(self.device)  # the last layers may be on another GPU
 
     @cached_property
     def _head(self) -> nn.Module:
@@ -108,14 +108,16 @@ class Runner:
 
     def logits(self, states: Tensor) -> Tensor:
         """`[rows, vocabulary]`, up to a constant in each row."""
-        return self._capped(self._head(states))
+        return self._capped(self._head(states)).to(self.device)
 
     def logits_of(self, states: Tensor, tokens: Tensor) -> Tensor:
         """`[rows]`: one token's logit for each row, without the cost of the whole head."""
         head = self.model.get_output_embeddings()
-        logits = (states.float() * head.weight.detach()[tokens].to(states.device).float()).sum(-1)
+        logits = (states.float() * head.weight.detach()[tokens.to(head.weight.device)].to(states.device).float()).sum(
+            -1
+        )
         if head.bias is not None:
-            logits = logits + head.bias.detach()[tokens]
+            logits = logits + head.bias.detach().to(states.device)[tokens]
         return self._capped(logits.to(self.stream_dtype)).float()
 
     def _capped(self, logits: Tensor) -> Tensor:

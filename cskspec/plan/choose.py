@@ -21,6 +21,9 @@ def choose(problem: Problem, layers_at: Location) -> Plan:
     tokens = _tokens(problem)
     _check_layers(problem, tokens, layers_at)
     traces = []
+    if isinstance(edit.layers, tuple) and not problem.uses_closed_form:
+        why = [f"The spec gives the layers, {layer_list(edit.layers)}. Refinement changes them at every token."]
+        return Plan(token=tokens[0], layers=list(edit.layers), why=why)
     if not isinstance(edit.layers, tuple):
         with problem.stopwatch.timing("trace"):
             right, wrong = ([each.case for each in part] for part in (problem.holds, problem.edits))

@@ -18,6 +18,7 @@ class End(IntEnum):
     WORD = -1
     NUMBER = -2
     TURN = -3
+    PHRASE = -4  # punctuation or a new line, but not the next word
 
 
 @dataclass(frozen=True, slots=True)

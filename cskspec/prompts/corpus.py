@@ -36,7 +36,7 @@ class Corpus:
             return own
         start, tokens = self._encoder.start, self._encoder.plain(self._users_text)
         step = self._length - len(start)
-        pieces = [(*start, *tokens[first : first + step]) for first in range(0, len(tokens) - step + 1, step)]
+        pieces = [(*start, *tokens[first : first + step]) for first in range(0, len(tokens) - 1, step)]
         random.Random(0).shuffle(pieces)  # a long file is sampled evenly
         return [*pieces, *own][: self._count]
 

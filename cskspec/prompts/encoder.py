@@ -1,13 +1,13 @@
 """Renders entries as the model is to see them, and tokenizes them so that prompt and answer join as text does."""
 
 import json
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache, cached_property, partial
 from itertools import islice
 
 import jinja2
+import regex
 import torch
 from torch import Tensor
 
@@ -23,7 +23,8 @@ MAX_TOKENS = 4096  # in a prompt with its answer
 
 # Chat templates that print the date would make a patch depend on the day it was compiled.
 _DATE = datetime(2025, 1, 1)
-_TODAY = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
+_TODAY = regex.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
+_OPEN = regex.compile(r"""([\s\p{Sc}\p{Ps}\p{Pi}#@/-]|\s["'])$""")  # what the next word joins on to
 _SLOT = "\ue000"  # a private-use character, which holds the place of the entry's text
 
 
@@ -113,13 +114,14 @@ class Encoder:
 
     @cached_property
     def ends(self) -> Tensor:
-        """`[3, vocabulary]`: the tokens that each `End` stands for, indexed by its (negative) value."""
+        """`[4, vocabulary]`: the tokens that each `End` stands for, indexed by its (negative) value."""
         lead = self.plain("a")
         texts = self._tokenizer.backend_tokenizer.decode_batch([[*lead, token] for token in range(self.vocabulary)])
         firsts = [text[len(self.text(lead)) :][:1] for text in texts]
         ends = torch.zeros(len(End), self.vocabulary, dtype=torch.bool)
-        ends[End.WORD] = torch.tensor([bool(re.match(r"[^\w\ufffd]", first)) for first in firsts])
-        ends[End.NUMBER] = torch.tensor([bool(re.match(r"[^\w\ufffd.,]", first)) for first in firsts])
+        ends[End.WORD] = torch.tensor([bool(regex.match(r"[^\w\ufffd]", first)) for first in firsts])
+        ends[End.NUMBER] = torch.tensor([bool(regex.match(r"[^\w\ufffd.,]", first)) for first in firsts])
+        ends[End.PHRASE] = torch.tensor([bool(regex.match(r"[^\w\ufffd ]", first)) for first in firsts])
         ends[:, sorted(self.stops)] = True
         return ends
 
@@ -200,6 +202,9 @@ class Encoder:
         if entry.kind == "statement":
             return case("choice", options, names, None if entry.label is None else int(entry.label))
         if entry.kind == "question":
+            if any(one != other and other[: len(one)] == one for one in options for other in options):
+                # "New York City" could never be likelier than "New York", unless both must end there.
+                options = tuple((*option, End.TURN if chat else End.PHRASE) for option in options)
             return case("choice", options, names, entry.choices.index(entry.answers[0]) if entry.answers else None)
         if not entry.answers:
             return case("steady", (), (), None)
@@ -210,8 +215,13 @@ class Encoder:
 
 def _after(prompt: str, option: str) -> str:
     """`option` with the space, if any, that a writer would put between it and `prompt`."""
-    closes_up = prompt[-1].isspace() or option[0].isspace() or is_unspaced(prompt[-1])
+    closes_up = _OPEN.search(prompt[-2:]) or option[0].isspace() or is_unspaced(prompt[-1])
     return option if closes_up or (option[0] in ".,;:!?" and not option[1:2].isalnum()) else f" {option}"
+
+
+def in_word(character: str) -> bool:
+    """Whether a word that ends or starts with it needs a boundary there. Combining marks count, as in Hindi."""
+    return bool(regex.match(r"\w", character)) and not is_unspaced(character)
 
 
 def _closing(answer: str, chat: bool) -> Tokens:
@@ -219,4 +229,4 @@ def _closing(answer: str, chat: bool) -> Tokens:
         return (End.TURN,)
     if answer[-1].isdigit():
         return (End.NUMBER,)
-    return (End.WORD,) if answer[-1].isalnum() and not is_unspaced(answer[-1]) else ()
+    return (End.WORD,) if in_word(answer[-1]) else ()

@@ -1,24 +1,25 @@
 """Neighbours: entries with some of their words exchanged, so that they look like the edits and say something else.
 
-They need no labels, since they are held to whatever the base model answers. A hash of its text sets one in four
+They need no labels, since they are held to whatever the base model answers. A hash of its meaning sets one in four
 aside for the `spillover` gate, and no solver is ever given those.
 """
 
 import random
-import re
 import zlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import regex
+
 from cskspec.english import common_words, lemma, siblings, substitute
 from cskspec.english.substitution import Wording
-from cskspec.spec.entry import ROLES, Entry, Role
+from cskspec.spec.entry import ROLES, Entry, Role, Span
 from cskspec.spec.roles import is_unspaced
 
 _GIVE_UP = 400  # draws in a row that bring nothing new
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,2}\b")
-_WORD = re.compile(r"\w+")
+_NAME = regex.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,2}\b")
+_WORD = regex.compile(r"\w+")
 
 
 class Neighbourhood:
@@ -57,14 +58,10 @@ class Neighbourhood:
             parent = draws.choice(self._edits)
             text, roles = self._exchange(parent, draws) if parent.roles else (self._splice(parent.text, draws), {})
             misses += 1
-            if (
-                (zlib.crc32(text.casefold().encode()) % 4 == 0) != held_out
-                or text in seen
-                or text.casefold() in self._taken
-            ):
-                continue
             neighbour = replace(parent, text=text, roles=roles, also=(), token=None)
-            if meaning(neighbour) not in self._taken:
+            sense = meaning(neighbour)
+            set_aside = zlib.crc32(sense.encode()) % 4 == 0
+            if set_aside == held_out and text not in seen and self._taken.isdisjoint((sense, text.casefold())):
                 seen.add(text)
                 misses = 0
                 yield neighbour
@@ -75,6 +72,8 @@ class Neighbourhood:
         if parent.kind != "statement" and "subject" in roles:
             # With its subject still in place, a prompt may be a mere rewording of the edit.
             chosen = ["subject", *(role for role in chosen[1:] if role != "subject")]
+            if (owner := text.rfind(" of ", *roles["subject"])) >= 0 and draws.random() < 0.5:
+                roles["subject"] = Span(owner + len(" of "), roles["subject"].end)  # "the CEO of" another firm
         for role in chosen:
             if role in roles:
                 text, roles = substitute(text, roles, role, self._word(text[slice(*roles[role])], role, draws))
@@ -91,7 +90,9 @@ class Neighbourhood:
     def _splice(self, text: str, draws: random.Random) -> str:
         """For text with no roles, in any language: one word or two give way to words from elsewhere."""
         for _ in range(draws.choice((1, 2))):
-            start, end = draws.choice(_word_spans(text) or [(0, len(text))])
+            spans = _word_spans(text) or [(0, len(text))]
+            # Long words carry the meaning. Without "the" or "de", a prompt would still ask the same.
+            ((start, end),) = draws.choices(spans, [(end - start) ** 3 for start, end in spans])
             text = text[:start] + draws.choice(draws.choice(self._loose_words)) + text[end:]
         return text
 
@@ -114,8 +115,11 @@ def _word_spans(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def meaning(entry: Entry) -> Hashable:
+def meaning(entry: Entry) -> str:
     """The same for "Dogs chase cats" and "a dog chased cat", so that no neighbour contradicts an entry."""
-    if entry.kind != "statement" or len(entry.roles) < len(ROLES):
-        return entry.text.casefold()
-    return tuple(lemma(entry.text[slice(*entry.roles[role])].strip(". "), role).casefold() for role in ROLES)
+    lemmas = [lemma(entry.text[slice(*entry.roles[role])].strip(". "), role) for role in ROLES if role in entry.roles]
+    if entry.kind != "statement" or len(lemmas) < len(ROLES):
+        spans = entry.roles.values()
+        rest = (word for word in _WORD.finditer(entry.text) if not any(a <= word.start() < b for a, b in spans))
+        lemmas += [word[0] for word in rest if word[0].lower() not in ("a", "an", "the")]
+    return "|".join(lemmas).casefold()

@@ -1,11 +1,11 @@
 """Right and wrong."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+import regex
 import torch
 from torch import Tensor
 
@@ -15,10 +15,9 @@ from cskspec.engine.forest import Tokens, shared_batches
 from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.case import Case
-from cskspec.prompts.encoder import Encoder
+from cskspec.prompts.encoder import Encoder, in_word
 from cskspec.report.record import Answer
 from cskspec.score.readout import CaseBatch, case_batches
-from cskspec.spec.roles import is_unspaced
 
 Result = TypeVar("Result")
 
@@ -48,6 +47,8 @@ class Judge:
         for index, (case, row) in enumerate(zip(cases, scores, strict=True)):
             if case.wanted is None:
                 cases[index] = replace(case, wanted=row.index(max(row)))
+            elif case.rule == "choice" and 1 < len(case.entry.answers) < len(case.options):
+                cases[index], scores[index] = _with_best_accepted(case, row)
             elif index in written and row[0] <= 0 and (needed := self._deciding(case, written[index])):
                 # Right, though not by the tokens that we would teach: these are the ones to hold.
                 cases[index] = replace(case, options=(needed,))
@@ -108,7 +109,8 @@ class Judge:
         for index, (case, row) in enumerate(zip(cases, scores, strict=True)):
             if case.rule == "choice":
                 margin = _margin(case, row)
-                answers.append(Answer(text=case.names[row.index(max(row))], right=margin > 0, margin=margin))
+                best = row.index(max(row))  # the first, in a tie
+                answers.append(Answer(text=case.names[best], right=best == case.wanted and margin >= 0, margin=margin))
                 continue
             if case.rule == "steady":
                 now, lead = slack[index]
@@ -138,7 +140,7 @@ class Judge:
             return text.startswith(case.names)
         if case.rule == "exact" and case.chat:
             return stopped and text.strip() in case.names
-        find = re.search if case.rule == "contains" else re.match
+        find = regex.search if case.rule == "contains" else regex.match
         return any(find(_whole_words(name), text) for name in case.names)
 
     def _continuations(self, cases: Sequence[Case], length: Callable[[Case], int]) -> dict[int, Tokens]:
@@ -194,6 +196,14 @@ class Judge:
         ]
 
 
+def _with_best_accepted(case: Case, scores: list[float]) -> tuple[Case, list[float]]:
+    """A question with several accepted answers wants the likeliest of them, and the others are no rivals."""
+    accepted = [case.entry.choices.index(answer) for answer in case.entry.answers]
+    kept = [max(accepted, key=scores.__getitem__), *(i for i in range(len(case.options)) if i not in accepted)]
+    options, names = tuple(case.options[i] for i in kept), tuple(case.names[i] for i in kept)
+    return replace(case, options=options, names=names, wanted=0), [scores[i] for i in kept]
+
+
 def _margin(case: Case, scores: list[float]) -> float:
     margin = scores[case.column] - max(scores[: case.column] + scores[case.column + 1 :])
     return margin if math.isfinite(margin) else -_BROKEN
@@ -208,10 +218,10 @@ def _length(case: Case) -> int:
 
 def _whole_words(answer: str) -> str:
     """A pattern for `answer` that needs to see the character after it, where that could go on with the word."""
-    opening = r"(?<!\w)" if answer[0].isalnum() and not is_unspaced(answer[0]) else ""
+    opening = r"(?<!\w)" if in_word(answer[0]) else ""
     if answer[0].isdigit():
         opening += r"(?<!\d[.,])"
     if answer[-1].isdigit():
-        return rf"{opening}{re.escape(answer)}(?=[^\w.,]|[.,]\D)"
-    closing = r"(?=[^\w\ufffd])" if answer[-1].isalnum() and not is_unspaced(answer[-1]) else ""
-    return opening + re.escape(answer) + closing
+        return rf"{opening}{regex.escape(answer)}(?=[^\w.,]|[.,]\D)"
+    closing = r"(?=[^\w\ufffd])" if in_word(answer[-1]) else ""
+    return opening + regex.escape(answer) + closing

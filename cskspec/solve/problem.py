@@ -15,6 +15,8 @@ from cskspec.solve.statistics import key_statistics
 from cskspec.spec import Edit
 from cskspec.stopwatch import Stopwatch
 
+CLOSED_FORM_EDITS = 8  # with more, the closed form moves other answers in ways that refinement does not undo
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -28,6 +30,13 @@ class Problem:
     corpus: Corpus
     stopwatch: Stopwatch
     _statistics: dict[int, Tensor] = field(default_factory=dict)
+
+    @property
+    def uses_closed_form(self) -> bool:
+        """Only the closed form works at one token. Refinement trains at all of them."""
+        start = self.settings.start
+        few = len(self.edits) <= CLOSED_FORM_EDITS
+        return self.settings.method == "memit_csk" or start == "closed_form" or (start == "auto" and few)
 
     def statistics(self, layers: Iterable[int]) -> dict[int, Tensor]:
         with self.stopwatch.timing("statistics"):

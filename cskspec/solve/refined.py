@@ -24,7 +24,6 @@ from cskspec.solve.statistics import gradient_statistics
 from cskspec.solve.targets import find_targets
 from cskspec.spec.entry import Token
 
-CLOSED_FORM_EDITS = 8  # with more, the closed form moves other answers in ways that refinement does not undo
 PROBE_TOKENS = 5000  # the most that the coordinates are measured on
 TEXT_BUDGET = 50.0  # divided by `statistics_weight`: the nats per token that general text may move
 
@@ -37,7 +36,7 @@ class Recipe:
 
 
 RECIPES = {
-    "narrow": Recipe(Mix(48, 0, 96, 1.3), general_share=0.25, neighbours_may_move=False),
+    "narrow": Recipe(Mix(48, 0, 80, 1.4), general_share=0.25, neighbours_may_move=False),
     "wide": Recipe(Mix(16, 80, 112, 1.4), general_share=0.7, neighbours_may_move=True),
 }
 
@@ -73,12 +72,7 @@ def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, 
             for layer in layers
         }
 
-    few = len(edits) <= CLOSED_FORM_EDITS
-    start = (
-        _closed_form(problem, token, coordinates)
-        if settings.start == "closed_form" or (settings.start == "auto" and few)
-        else {}
-    )
+    start = _closed_form(problem, token, coordinates) if problem.uses_closed_form else {}
     with timing("refine"):
         rank = min(settings.rank or default_rank(len(edits) + len(variants) // 16), runner.width)
         generator = torch.Generator().manual_seed(settings.seed)
@@ -120,7 +114,9 @@ def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:
 
 def _closed_form(problem: Problem, token: Token, coordinates: Mapping[int, Coordinates]) -> dict[int, Change]:
     """The paper's solve, in white coordinates, on the bare prompts. Its C holds `keep` and neighbours' keys."""
-    runner, layers = problem.model.fast, list(coordinates)
+    runner = problem.model.fast
+    # After the last block, a change at an earlier token reaches nothing.
+    layers = [layer for layer in coordinates if layer < runner.depth - 1] or list(coordinates)
     # In these coordinates, this rate is worth about half a nat a step.
     quick = problem.settings.model_copy(update={"kl_weight": 0.0, "steps": 6, "learning_rate": 1.5 / runner.width**0.5})
     with problem.stopwatch.timing("targets"):

@@ -17,7 +17,7 @@ from cskspec.storage import cache
 from cskspec.trace.effects import trace_case
 
 ENOUGH = 8  # right answers; with fewer, the model's present answers are traced as well
-MOST = 24  # cases
+MOST = 16  # cases
 MOST_TOKENS = 320  # in all the cases, counting from the first corrupted one, since long prompts cost more
 FLAT = 0.1  # a trace is flat if no layer regains this share of the total effect more than another
 NO_EFFECT = 0.01

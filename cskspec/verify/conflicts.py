@@ -68,7 +68,7 @@ def advice(gates: Sequence[Gate], found: Sequence[Conflict], edit: Edit) -> list
             "Some entries pull against each other. Check their answers, or reword one so that they differ more."
         )
     if failed & {"efficacy", "also", "kept"}:
-        lines.append("Give the edit more room: more `layers`, a higher `rank`, or another `token`.")
+        lines.append("Give the edit more room: more `layers`, other ones, or a higher `rank`.")
     if failed & {"relapse", "spillover"}:
         lines.append("Put entries like those that changed under `keep`; they need no labels.")
         if edit.scope == "wide":

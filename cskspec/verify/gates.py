@@ -29,6 +29,7 @@ def shares_of(rows: Sequence[Row]) -> dict[str, Share]:
 def require_measurable(program: Program, shares: Mapping[str, Share]) -> None:
     """A gate that the user wrote and that nothing counts toward could never fail."""
     needs = {
+        "efficacy": "`fix` entries that the model gets wrong",
         "kept": "`keep` entries",
         "relapse": "`test` entries that the model gets right today",
         "spillover": "longer entries, from which neighbours can be made",

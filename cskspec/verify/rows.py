@@ -38,7 +38,9 @@ def _outcome(scored: Scored, after: Answer) -> Outcome:
     return "still_wrong" if scored.part == "test" else "not_fixed"
 
 
-def idle_warnings(program: Program, given: Sequence[Scored]) -> list[Diagnostic]:
+def idle_warnings(
+    program: Program, given: Sequence[Scored], variants: Mapping[Scored, Sequence[Case]]
+) -> list[Diagnostic]:
     """A file with nothing to fix often has the model's own output where the truth should be."""
     mistaken = {each.case.entry.location.file for each in given if each.is_edit}
     warnings = [
@@ -53,6 +55,9 @@ def idle_warnings(program: Program, given: Sequence[Scored]) -> list[Diagnostic]
         for read in program.columns
         if read.section == "fix" and read.file not in mistaken
     ]
+    message, hint = "no synonyms or rewordings were found, so this edit stays narrow", "List some under `also`."
+    alone = (each.case.entry.location for each, found in variants.items() if not found)
+    warnings += [Diagnostic("no-variants", message, hint, location, "warning") for location in alone]
     if not mistaken:
         message, hint = "the model gets every `fix` entry right already, so the patch is empty", "Check their answers."
         warnings.append(Diagnostic("nothing-wrong", message, hint, program.locate("fix"), "warning"))

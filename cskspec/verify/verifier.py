@@ -82,6 +82,6 @@ class Verifier:
             flips=flips,
             conflicts=found,
             advice=advice(gates, found, program.edit),
-            warnings=[*program.warnings, *idle_warnings(program, given)],
+            warnings=[*program.warnings, *idle_warnings(program, given, self._variants)],
             entries=rows,
         )

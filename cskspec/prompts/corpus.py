@@ -18,6 +18,7 @@ LENGTH = 64  # tokens in a text
 TOKENS_PER_KEY_UNIT = 10  # more no longer improves the key statistics
 HELD_OUT_TEXTS = 32
 _JOINED = (1, 1, 2, 4, 8, 16)  # texts in each passage, in turn
+_OPENING = 8
 _BATCH = 272
 
 
@@ -44,6 +45,13 @@ class Corpus:
     def passages(self) -> list[Tokens]:
         """`texts`, joined to several lengths: a model's keys depend on how far into its context they stand."""
         return self._joined(self.texts)
+
+    @property
+    def openings(self) -> list[Tokens]:
+        """Pieces of `texts`, each as short as a statement and standing at the start of the context."""
+        start, firsts = self._encoder.start, range(0, self._length // 2, _OPENING)
+        pieces = (text[len(start) + first :][:_OPENING] for text in self.texts for first in firsts)
+        return [(*start, *piece) for piece in pieces if piece]
 
     @property
     def held_out(self) -> list[Tokens]:

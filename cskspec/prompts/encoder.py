@@ -34,6 +34,9 @@ class Encoder:
         self.limit = min(MAX_TOKENS, model.positions)
         plain, special = (self._tokenizer.encode("a", add_special_tokens=flag) for flag in (False, True))
         self.start: Tokens = tuple(special[: special.index(plain[0])])  # BOS, where the tokenizer adds it; never EOS
+        # A tokenizer can be saved with these on, and its backend is called directly below.
+        self._tokenizer.backend_tokenizer.no_padding()
+        self._tokenizer.backend_tokenizer.no_truncation()
         self._frame = cache(self._render_frame)
 
     def cases(self, entries: Sequence[Entry]) -> list[Case]:

@@ -84,7 +84,9 @@ class Curriculum:
     def next_step(self) -> tuple[list[Lesson], Tensor]:
         """The lessons, and their weights. Half of the neighbours are new."""
         goals, variants, seen = self._pools
-        taught = goals.draw(self._goal_count, self._need * (1 + self._waited / 10) / 3 + (self._weights - 1) / 10)
+        # Near the end few goals fall short, and by little. They must still be drawn at once.
+        pressing = self._weights * (8 * goals.shortfall).clamp(0, 1)
+        taught = goals.draw(self._goal_count, self._need * (1 + self._waited / 10) / 3 + pressing)
         self._waited += 1
         self._waited[goals.drawn] = 0
         varied = variants.draw(self._variant_count, 0.1)

@@ -40,5 +40,7 @@ class Problem:
 
     def statistics(self, layers: Iterable[int]) -> dict[int, Tensor]:
         with self.stopwatch.timing("statistics"):
-            self._statistics.update(key_statistics(self.model, self.corpus, set(layers) - set(self._statistics)))
+            # Refinement has the neighbours' own keys for short prompts.
+            missing, openings = set(layers) - set(self._statistics), self.settings.method == "memit_csk"
+            self._statistics.update(key_statistics(self.model, self.corpus, missing, openings=openings))
         return {layer: self._statistics[layer] for layer in layers}

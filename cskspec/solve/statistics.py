@@ -19,11 +19,18 @@ from cskspec.storage import cache
 _STRIPS = 6
 
 
-def key_statistics(model: Model, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
-    """`[key width, key width]` by layer, over general text, on the CPU."""
-    return _cached(
-        "keys", corpus, layers, lambda missing: second_moments(model.fast, corpus.passages, missing, "Key statistics")
-    )
+def key_statistics(model: Model, corpus: Corpus, layers: Iterable[int], *, openings: bool = False) -> dict[int, Tensor]:
+    """`[key width, key width]` by layer, over general text, on the CPU.
+
+    The first few positions are rare in running text, and every short prompt has them. Without `openings`, least
+    squares finds it cheap to push all such prompts toward the commoner label.
+    """
+
+    def compute(missing: list[int]) -> dict[int, Tensor]:
+        texts = corpus.passages + corpus.openings if openings else corpus.passages
+        return second_moments(model.fast, texts, missing, "Key statistics")
+
+    return _cached("keys with openings" if openings else "keys", corpus, layers, compute)
 
 
 def gradient_statistics(model: Model, encoder: Encoder, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:

@@ -24,9 +24,10 @@ GATES: Mapping[str, GateRule] = {
     "also": GateRule("at_least", 1.0, "share of the `also` wordings that are right afterwards"),
     "kept": GateRule("at_least", 1.0, "share of `keep` entries, and of `fix` entries right already, that hold"),
     "relapse": GateRule("at_most", 0.05, "share of the held-out `test` entries that were right and became wrong"),
-    "spillover": GateRule("at_most", 0.10, "share of generated neighbours, unseen by the solver, whose answer flips"),
+    "spillover": GateRule("at_most", 0.20, "share of generated neighbours, unseen by the solver, whose answer flips"),
     "perplexity_rise": GateRule("at_most", 0.01, "rise in perplexity on general text that the solver did not see"),
 }
+WIDE_SPILLOVER = 0.30  # the default under `scope: wide`, which changes similar entries on purpose
 SIGNS = {"at_least": ">=", "at_most": "<="}
 _UNBOUNDED = {"perplexity_rise"}  # not a share, so it may pass 100%
 

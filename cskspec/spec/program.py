@@ -15,7 +15,7 @@ from cskspec.spec.document import Document, Key
 from cskspec.spec.edit import Edit
 from cskspec.spec.entry import ROLES, Entry, Framing, Section
 from cskspec.spec.files import collector_paused, read_text
-from cskspec.spec.gates import GATES
+from cskspec.spec.gates import GATES, WIDE_SPILLOVER
 from cskspec.spec.limits import MAX_ENTRIES, too_many_entries
 from cskspec.spec.lowering import frame, lower
 from cskspec.spec.repeats import reconcile
@@ -49,7 +49,9 @@ class Program:
         return self.document.locate(path)
 
     def limit(self, gate: str) -> float:
-        return self.require[gate].limit if gate in self.require else GATES[gate].default
+        if gate in self.require:
+            return self.require[gate].limit
+        return WIDE_SPILLOVER if (gate, self.edit.scope) == ("spillover", "wide") else GATES[gate].default
 
     @cached_property
     def digest(self) -> str:

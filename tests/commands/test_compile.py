@@ -138,10 +138,11 @@ def test_a_local_model_compiles_with_no_network_and_an_empty_cache(spec, tmp_pat
 
 @pytest.mark.parametrize("edit", [MEMIT | {"token": "subject"}, {"token": "subject"}])
 def test_edits_that_share_a_key_both_pass(spec, gpt2, tmp_path, edit):
-    fix = [{"prompt": "the [fire] is", "answer": "hot"}, {"prompt": "the [fire] needs", "answer": "air"}]
-    edit = edit | {"steps": 100, "statistics_weight": 1, "prefixes": 0, "layers": "0..1"}
+    fix = [{"prompt": "[fire] is", "answer": "hot"}, {"prompt": "[fire] needs", "answer": "air"}]
+    fix = [entry | {"match": "prefix"} for entry in fix]
+    edit = edit | {"steps": 100, "statistics_weight": 1, "prefixes": 0, "layers": "0..1", "kl_weight": 0}
     report = cskspec.compile(spec(model=str(gpt2), fix=fix, keep=None, edit=edit), tmp_path)
-    assert [row.after.text.split()[0].strip(".,") for row in report.entries] == ["hot", "air"]
+    assert [row.after.text[:3] for row in report.entries] == ["hot", "air"]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -218,3 +219,21 @@ def test_with_too_few_right_answers_the_present_ones_are_traced_and_a_flat_trace
     )
     assert (report.layers, report.traces[0].answers, report.traces[0].flat) == ([0, 1], "present", True)
     assert "The trace is flat" in report.why[-1]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"layers": [0, 2]}, {"layers": "1..3"}, {"start": "zero"}, {"statistics_text": "text.txt"}, {"scope": "wide"}],
+    ids=str,
+)
+def test_entries_of_every_kind_and_language_compile_together(spec, rows, tmp_path, edit):
+    (tmp_path / "text.txt").write_text("The cat saw a bird in the tree.")
+    fix = [
+        rows[2] | {"label": False, "token": "object"},
+        {"prompt": "猫吃", "answer": "鱼"},
+        {"prompt": "milk", "choices": ["oven", "the fridge"], "answer": "the fridge"},
+    ]
+    report = cskspec.compile(spec(fix=fix, edit={"statistics_weight": 100, "layers": "0..2"} | edit), tmp_path)
+    assert report.metrics["efficacy"] == report.metrics["kept"] == 1
+    assert [row.token for row in report.entries[:2]] == ["object", "last"]
+    assert ("no-variants" in {warning.code for warning in report.warnings}) == ("scope" in edit)

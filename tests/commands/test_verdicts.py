@@ -18,10 +18,13 @@ def test_a_whole_labelled_file_has_every_row_right_and_counts_only_its_mistakes(
 
 
 def test_refinement_holds_keep_entries_that_would_otherwise_break(spec, rows, tmp_path):
-    edit = {"token": "subject", "layers": "0..1", "method": "memit_csk", "statistics_weight": 20, "clamp": 4}
-    sections = {"fix": [rows[2] | {"label": False}], "keep": [rows[0], rows[1], rows[3]]}
-    assert cskspec.compile(spec(**sections, edit=edit), tmp_path).metrics["kept"] < 1
-    assert cskspec.compile(spec(**sections, edit={"token": "subject", "layers": "0..1"}), tmp_path).metrics["kept"] == 1
+    # The judge goes by the subject, so whatever turns "cats eat wood" round tends to turn these too.
+    fix, others = [rows[2] | {"label": False}], [rows[0], rows[1], rows[3]]
+    edit = {"token": "subject", "layers": "0..1", "statistics_weight": 1, "clamp": 8}
+    plain = cskspec.compile(spec(fix=fix, keep=others, edit=edit | {"method": "memit_csk", "prefixes": 0}), tmp_path)
+    refined = cskspec.compile(spec(fix=fix, keep=others, edit=edit), tmp_path)
+    assert plain.metrics["efficacy"] == refined.metrics["efficacy"] == refined.metrics["kept"] == 1
+    assert plain.metrics["kept"] < 1
 
 
 def test_also_entries_are_targets_with_their_own_gate(spec, rows, tmp_path):

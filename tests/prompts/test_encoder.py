@@ -77,3 +77,21 @@ def test_an_entry_falls_back_on_a_role_that_it_has_and_then_on_its_last_token(gp
     marked = entry("a spider walks on", roles={"subject": Span(2, 8)})
     cases = encoder.cases([marked, entry("a spider walks on"), replace(marked, token="last")])
     assert [case.token_for("verb") for case in cases] == ["subject", "last", "last"]
+
+
+@pytest.mark.parametrize("prompt", ["The price is $", "It has eight (", 'He said "'])
+def test_no_space_follows_an_opening_sign(gpt2, prompt):
+    _, encoder = loaded(gpt2)
+    (case,) = encoder.cases([entry(prompt, answers=("30",))])
+    assert encoder.text([*case.prompt, *case.answer[:-1]]) == f"{prompt}30"
+
+
+def test_a_tokenizer_that_was_saved_with_padding_and_truncation_gives_the_same_tokens(gpt2, tmp_path):
+    model, encoder = loaded(gpt2)
+    entries = [statement("cats eat fish", True), statement("big old dogs chase the cats", False)]
+    expected = encoder.cases(entries)
+    model.tokenizer.backend_tokenizer.enable_padding(direction="left", length=20)
+    model.tokenizer.backend_tokenizer.enable_truncation(3)
+    model.network.save_pretrained(tmp_path)
+    model.tokenizer.save_pretrained(tmp_path)
+    assert loaded(tmp_path)[1].cases(entries) == expected

@@ -54,3 +54,21 @@ def test_variants_keep_the_label_and_have_synonyms_and_rewordings():
     assert {each.label for each in variants} == {True}
     assert "Stones break windows" in texts(variants)
     assert any("broken by" in text for text in texts(variants))
+
+
+def test_an_entry_with_two_roles_is_not_contradicted_in_another_number():
+    edits = [
+        entry(text, *roles, kind="statement")
+        for text, *roles in [("A penguin flies", "penguin", "flies"), ("Ostriches fly", "Ostriches", "fly")]
+    ]
+    neighbourhood = around(*edits)
+    drawn = texts(neighbourhood.for_solver(0), 600) + texts(neighbourhood.held_out())
+    assert {"Penguins fly", "An ostrich flies"}.isdisjoint(drawn)
+
+
+def test_a_subject_with_an_owner_has_neighbours_with_other_owners():
+    assert "The CEO of Oslo is" in [
+        text
+        for draw in (Neighbourhood.held_out, lambda each: each.for_solver(0))
+        for text in texts(draw(around(entry("The CEO of Acme is", "CEO of Acme"))))
+    ]

@@ -85,3 +85,22 @@ def test_labels_that_the_model_never_says_stop_the_compile(taught):
     _, encoder, judge = taught
     with pytest.raises(SpecError, match=r"wrong-template .* after 'it has'; its likeliest tokens are ' eight'"):
         judge.check_labels(encoder.cases([entry("it has", kind="statement", framing=Framing("{statement}"))]))
+
+
+def test_every_accepted_answer_to_a_question_counts(taught):
+    _, encoder, judge = taught
+    question = entry("it has", kind="question", choices=("two", "ice", "eight legs"), answers=("two", "eight legs"))
+    (case,), (answer,) = judge.settle(encoder.cases([question]))
+    assert (answer.text, answer.right, case.names) == ("eight legs", True, ("eight legs", "ice"))
+
+
+def test_a_choice_can_beat_one_that_it_begins_with(taught):
+    _, encoder, judge = taught
+    question = entry("it has", kind="question", choices=("eight", "eight legs"), answers=("eight legs",))
+    assert judge.answers(encoder.cases([question]))[0].right
+
+
+def test_a_combining_mark_does_not_end_a_word(taught):
+    _, encoder, judge = taught
+    (case,) = encoder.cases([entry("देश", answers=("भारत",))])
+    assert [judge._matches(case, encoder.plain(text)) for text in (" भारत है", " भारतीय है")] == [True, False]

@@ -114,7 +114,8 @@ def _tile_keys(lineage: Indices, tile: int) -> Indices:
 def _attention_cost(candidate: tuple[int, Indices]) -> float:
     """In units of one copied key: small tiles copy shared keys many times, large ones score keys they cannot see."""
     tile, keys = candidate
-    return keys.size * (1 + tile / 48) + len(keys) * (16 + 20 * tile)
+    set_up = 16 if tile > 1 else 0  # of a matrix product; one row needs none
+    return keys.size * (1 + tile / 48) + len(keys) * (set_up + 20 * tile)
 
 
 def batches(items: Iterable[Item], size: Callable[[Item], int], budget: int) -> Iterator[list[Item]]:

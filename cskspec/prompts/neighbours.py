@@ -76,13 +76,14 @@ class Neighbourhood:
                 roles["subject"] = Span(owner + len(" of "), roles["subject"].end)  # "the CEO of" another firm
         for role in chosen:
             if role in roles:
-                text, roles = substitute(text, roles, role, self._word(text[slice(*roles[role])], role, draws))
+                text, roles = substitute(text, roles, role, self._word(text, roles[role], role, draws))
         return text, roles
 
-    def _word(self, old: str, role: Role, draws: random.Random) -> str:
+    def _word(self, text: str, span: Span, role: Role, draws: random.Random) -> str:
+        old = text[slice(*span)]
         if draws.random() < self._lent_share[role] and (word := draws.choice(self._lent[role])) != old:
             return word
-        if role != "verb" and lemma(old, role)[:1].isupper() and self._names:
+        if role != "verb" and (old if span.start else lemma(old, role))[:1].isupper() and self._names:
             return draws.choice(self._names)
         alike = siblings(old, role) if draws.random() < self._alike_share else ()
         return draws.choice(alike or common_words(role))

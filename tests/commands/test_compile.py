@@ -136,13 +136,17 @@ def test_a_local_model_compiles_with_no_network_and_an_empty_cache(spec, tmp_pat
     assert cskspec.compile(spec(), tmp_path).passed
 
 
-@pytest.mark.parametrize("edit", [MEMIT | {"token": "subject"}, {"token": "subject"}])
-def test_edits_that_share_a_key_both_pass(spec, gpt2, tmp_path, edit):
+def test_edits_that_share_a_key_both_pass(spec, gpt2, tmp_path):
     fix = [{"prompt": "[fire] is", "answer": "hot"}, {"prompt": "[fire] needs", "answer": "air"}]
-    fix = [entry | {"match": "prefix"} for entry in fix]
-    edit = edit | {"steps": 100, "statistics_weight": 1, "prefixes": 0, "layers": "0..1", "kl_weight": 0}
+    edit = {"token": "subject", "layers": "0..1", "statistics_weight": 1}
     report = cskspec.compile(spec(model=str(gpt2), fix=fix, keep=None, edit=edit), tmp_path)
     assert [row.after.text[:3] for row in report.entries] == ["hot", "air"]
+
+
+def test_memit_csk_gives_edits_that_share_a_key_one_target(spec, rows, tmp_path):
+    fix = [row | {"label": False} for row in (rows[0], rows[5], rows[10])]  # all about cats
+    report = cskspec.compile(spec(fix=fix, keep=None, edit=MEMIT | {"token": "subject", "prefixes": 0}), tmp_path)
+    assert (report.metrics["efficacy"], report.rank) == (1, 1)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -34,7 +34,7 @@ class Neighbourhood:
         self._edits, self._spoken_for, self._general_text = edits, spoken_for, general_text
         self._taken = {key for entry in (*spoken_for, *variants) for key in (meaning(entry), entry.text.casefold())}
         # Where synonyms are taught, the line must be drawn between them and other things of the same kind.
-        self._alike_share = 0.8 if variants else 0.4
+        self._wide = bool(variants)
         self._lent = {
             role: [entry.text[slice(*entry.roles[role])] for entry in spoken_for if role in entry.roles]
             for role in ROLES
@@ -69,6 +69,8 @@ class Neighbourhood:
     def _exchange(self, parent: Entry, draws: random.Random) -> Wording:
         text, roles = parent.text, dict(parent.roles)
         chosen = draws.sample(list(roles), min(len(roles), draws.choice((1, 1, 2))))
+        if self._wide and "subject" in roles and draws.random() < 0.3:
+            chosen = ["subject"]  # it stands furthest from the answer, and is the hardest to tell from its synonyms
         if parent.kind != "statement" and "subject" in roles:
             # With its subject still in place, a prompt may be a mere rewording of the edit.
             chosen = ["subject", *(role for role in chosen[1:] if role != "subject")]
@@ -85,7 +87,7 @@ class Neighbourhood:
             return word
         if role != "verb" and (old if span.start else lemma(old, role))[:1].isupper() and self._names:
             return draws.choice(self._names)
-        alike = siblings(old, role) if draws.random() < self._alike_share else ()
+        alike = siblings(old, role) if draws.random() < (0.8 if self._wide else 0.4) else ()
         return draws.choice(alike or common_words(role))
 
     def _splice(self, text: str, draws: random.Random) -> str:

@@ -4,9 +4,11 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from cskspec.english import rewordings, substitute, synonyms
+from cskspec.english.substitution import Wording
 from cskspec.spec.entry import Entry
 
 REWORDINGS = 10
+CLOSEST = 2  # of each role's synonyms also come in another wording, as they would in a free paraphrase
 
 
 def variants_of(entry: Entry) -> list[Entry]:
@@ -15,6 +17,10 @@ def variants_of(entry: Entry) -> list[Entry]:
         for role, span in entry.roles.items()
     ]
     reworded = rewordings(entry.text, entry.roles, entry.kind)[:REWORDINGS]
-    wordings = {wording[0]: wording[1] for row in zip_longest(reworded, *swapped) for wording in row if wording}
+    both: list[Wording] = []
+    for text, roles in (wording for row in swapped for wording in row[:CLOSEST]):
+        if others := rewordings(text, roles, entry.kind):
+            both.append(others[len(both) % len(others)])
+    wordings = dict(wording for row in zip_longest(reworded, *swapped, both) for wording in row if wording)
     wordings.pop(entry.text, None)
     return [replace(entry, text=text, roles=roles, also=(), token=None) for text, roles in wordings.items()]

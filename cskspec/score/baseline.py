@@ -73,8 +73,10 @@ def _score(entries: Sequence[tuple[Part, Entry]], program: Program, judge: Judge
 
 
 def widen(given: Sequence[Scored], encoder: Encoder) -> dict[Scored, list[Case]]:
-    """The variants of each mistake, less those that the spec or another mistake's variants give another answer."""
-    drafts = {each: variants_of(each.case.entry) for each in given if each.is_edit}
+    """The variants of each `fix` and `also` entry, less those that the spec or other variants give another answer."""
+    if not any(each.is_edit for each in given):
+        return {}
+    drafts = {each: variants_of(each.case.entry) for each in given if each.part != "keep"}
     answers = defaultdict(set)
     for each in given:
         for entry in (each.case.entry, *drafts.get(each, ())):

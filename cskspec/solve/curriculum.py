@@ -13,7 +13,7 @@ from cskspec.solve.lessons import Lesson
 STEP_TOKENS = 1600  # long prompts make for fewer lessons in a step
 LEAST_STEPS = 30
 VISITS = 12  # to each edit, as planned
-VARIANT_VISITS = 3
+VARIANT_VISITS = 2.5
 HELD_NEED = 0.25  # an entry that is right already needs this share of an edit's visits
 INSISTENCE, MOST_WEIGHT = 1.3, 8.0  # a goal's weight grows by the first each time that it falls short
 

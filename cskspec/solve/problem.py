@@ -25,7 +25,7 @@ class Problem:
     settings: Edit
     edits: list[Scored]  # wrong today
     holds: list[Scored]  # right today
-    variants: list[Case]  # of the edits, under `scope: wide`
+    variants: list[Case]  # of the `fix` entries, under `scope: wide`
     neighbourhood: Neighbourhood
     corpus: Corpus
     stopwatch: Stopwatch

@@ -37,7 +37,7 @@ class Recipe:
 
 RECIPES = {
     "narrow": Recipe(Mix(48, 0, 80, 1.4), general_share=0.25, neighbours_may_move=False),
-    "wide": Recipe(Mix(16, 80, 112, 1.4), general_share=0.7, neighbours_may_move=True),
+    "wide": Recipe(Mix(16, 80, 96, 1.1), general_share=0.7, neighbours_may_move=True),
 }
 
 
@@ -74,7 +74,7 @@ def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, 
 
     start = _closed_form(problem, token, coordinates) if problem.uses_closed_form else {}
     with timing("refine"):
-        rank = min(settings.rank or default_rank(len(edits) + len(variants) // 16), runner.width)
+        rank = min(settings.rank or default_rank(len(edits) + len(variants) // 8), runner.width)
         generator = torch.Generator().manual_seed(settings.seed)
         white = {layer: _of_rank(runner, start.get(layer), rank, generator) for layer in layers}
         # Completions are often ten nats from their goal, where statements are two.

@@ -16,7 +16,7 @@ from cskspec.solve.coordinates import Coordinates, truncated
 from cskspec.solve.curriculum import Curriculum
 from cskspec.solve.lessons import Lesson, alike_batches, assess
 
-RATE = 13.5
+RATE = 13.5  # of the keys, before `_optimizer` divides it
 WARM_UP = 4  # steps
 LEAST_RATE = 0.08  # of the highest
 LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 3000.0

@@ -145,7 +145,9 @@ def test_edits_that_share_a_key_both_pass(spec, gpt2, tmp_path):
 
 def test_memit_csk_gives_edits_that_share_a_key_one_target(spec, rows, tmp_path):
     fix = [row | {"label": False} for row in (rows[0], rows[5], rows[10])]  # all about cats
-    report = cskspec.compile(spec(fix=fix, keep=None, edit=MEMIT | {"token": "subject", "prefixes": 0}), tmp_path)
+    # One layer that follows its target closely, so that only the search decides.
+    edit = {"token": "subject", "layers": [0], "prefixes": 0, "kl_weight": 0, "steps": 200, "statistics_weight": 0.01}
+    report = cskspec.compile(spec(fix=fix, keep=None, edit=MEMIT | edit), tmp_path)
     assert (report.metrics["efficacy"], report.rank) == (1, 1)
 
 

@@ -9,7 +9,7 @@ from cskspec.engine.runner import Runner
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
 from cskspec.report.record import Conflict, Gate
-from cskspec.score.readout import CaseBatch, case_batches
+from cskspec.score.judge import Judge
 from cskspec.solve.change import Change, changed_by
 from cskspec.solve.probe import probe_cases
 from cskspec.spec import Edit
@@ -24,16 +24,16 @@ def conflicts(
     runner: Runner, encoder: Encoder, failed: Sequence[Case], given: Sequence[Case], layers: Sequence[int]
 ) -> list[Conflict]:
     """Nudge the weights toward each failed entry, and see whose margins fall."""
-    found = []
+    judge, found = Judge(runner, encoder), []
     for case in failed[:EXPLAINED]:
         tokens = set(case.prompt)
         others = (other for other in given if other is not case)
         suspects = heapq.nlargest(
             SUSPECTS, others, key=lambda other: len(tokens & set(other.prompt)) / len(tokens | set(other.prompt))
         )
-        before = _margins(runner, encoder, [case, *suspects])
+        before = torch.tensor(judge.margins([case, *suspects]))
         with changed_by(runner, _nudge(runner, encoder, case, layers)):
-            gain, *shifts = (_margins(runner, encoder, [case, *suspects]) - before).tolist()
+            gain, *shifts = (torch.tensor(judge.margins([case, *suspects])) - before).tolist()
         rivals = sorted(zip(shifts, suspects, strict=True), key=lambda pair: pair[0])
         against = [(other.entry.location, other.entry.text) for shift, other in rivals if shift < -PULL * abs(gain)]
         found.append(Conflict(source=case.entry.location, text=case.entry.text, against=against[:5]))
@@ -48,14 +48,6 @@ def _nudge(runner: Runner, encoder: Encoder, case: Case, layers: Sequence[int]) 
     }
     squared = sum(float(change.dense().square().sum()) for change in gradients.values())
     return {layer: Change(change.values * STEP / (squared + 1e-12), change.keys) for layer, change in gradients.items()}
-
-
-@torch.no_grad()
-def _margins(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> torch.Tensor:
-    margins = torch.zeros(len(cases))
-    for batch in case_batches(cases, runner.budget):
-        margins[batch] = CaseBatch(runner, encoder, [cases[index] for index in batch]).margins().cpu()
-    return margins
 
 
 def advice(gates: Sequence[Gate], found: Sequence[Conflict], edit: Edit) -> list[str]:

@@ -31,8 +31,11 @@ _HOMES = {
     "Spec": "spec",
     "SpecError": "errors",
     "apply": "patch.apply",
+    "causal_trace": "commands.trace",
     "check": "commands.check",
+    "compare": "commands.compare",
     "compile": "commands.compile",
+    "draft_probes": "commands.probe",
     "export": "patch.export",
     "finetune": "commands.finetune",
     "fmt": "commands.write",
@@ -40,6 +43,7 @@ _HOMES = {
     "load_spec": "spec",
     "patched": "patch.patched",
     "read_header": "patch.header",
+    "tune": "commands.tune",
     "verify_patch": "commands.compile",
 }
 

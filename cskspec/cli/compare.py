@@ -1,0 +1,1 @@
+"""`cskspec compare`"""

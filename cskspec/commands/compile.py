@@ -1,20 +1,19 @@
 """`compile` and `verify`, up to the point where they need the model."""
 
-import os
 from functools import cache as once
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
 from cskspec.commands.check import require_fresh
-from cskspec.errors import Diagnostic, RunError, SpecError
+from cskspec.commands.opening import opened, require_writable
+from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.header import read_header
 from cskspec.report.folder import write_outputs
 from cskspec.report.record import Report
-from cskspec.spec import Program, Spec, load_spec, resolve
+from cskspec.spec import Spec
 from cskspec.stopwatch import Stopwatch
 from cskspec.storage import cache
-from cskspec.storage.checkpoint import Checkpoint, locate
 from cskspec.storage.fingerprint import content_hash
 from cskspec.workers import is_alone, is_leader
 
@@ -25,8 +24,8 @@ def compile(spec: Spec | str | PathLike[str], output: str | PathLike[str], *, de
     A gate that fails is no exception: the report says so, and the patch is named `patch.failed.safetensors`.
     """
     stopwatch = Stopwatch()
-    program, checkpoint = _open(spec)
-    _require_writable(Path(output))
+    program, checkpoint = opened(spec)
+    require_writable(Path(output))
     solver_key = cache.key(_code(), checkpoint.identity, program.model.dtype, device, program.digest)
     described = (program.file, program.model, program.edit, program.fix, program.keep, program.test, program.require)
     key = cache.key(solver_key, repr((*described, program.warnings, program.columns)))
@@ -49,7 +48,7 @@ def compile(spec: Spec | str | PathLike[str], output: str | PathLike[str], *, de
 def verify_patch(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *, device: str | None = None) -> Report:
     """Measure a spec's gates on an existing patch. A patch that is stale, or for another base, is an error."""
     stopwatch = Stopwatch()
-    program, checkpoint = _open(spec)
+    program, checkpoint = opened(spec)
     header = read_header(Path(patch))
     require_fresh(program, header, Path(patch))
     if header.base != checkpoint.fingerprint:
@@ -59,19 +58,6 @@ def verify_patch(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *
         from cskspec.commands.passes import run_verify
 
     return run_verify(program, checkpoint, device, Path(patch), stopwatch)
-
-
-def _open(spec: Spec | str | PathLike[str]) -> tuple[Program, Checkpoint]:
-    program = resolve(spec if isinstance(spec, Spec) else load_spec(spec))
-    return program, locate(program.model.name, program.model.revision, program.folder)
-
-
-def _require_writable(folder: Path) -> None:
-    """Before the long work, and without making anything yet."""
-    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        message = f"cannot write into {folder}: {nearest} is not a folder that you may write to"
-        raise RunError(Diagnostic("cannot-write", message, "Choose another output."))
 
 
 @once

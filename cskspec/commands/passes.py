@@ -1,27 +1,21 @@
 """The passes that need the model, in order: prompts, trace, plan, solve, patch, verify, report."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 
+from cskspec.commands.loading import loaded, pose
 from cskspec.engine import team
-from cskspec.engine.hardware import memory_errors, pick_device
-from cskspec.engine.model import Model, load_model
+from cskspec.engine.model import Model
 from cskspec.engine.projection import is_transposed
 from cskspec.patch.file import read_patch, write_patch
 from cskspec.patch.header import Provenance
 from cskspec.patch.update import Update
 from cskspec.plan.choose import choose
-from cskspec.prompts.corpus import Corpus
-from cskspec.prompts.encoder import Encoder
-from cskspec.prompts.neighbours import Neighbourhood
 from cskspec.report.folder import patch_name
 from cskspec.report.record import Plan, Report
-from cskspec.score.baseline import score_given, score_tests, widen
-from cskspec.score.judge import Judge
 from cskspec.solve.change import Change
 from cskspec.solve.memit_csk import memit_csk
 from cskspec.solve.problem import Problem
@@ -30,7 +24,6 @@ from cskspec.spec import Program
 from cskspec.spec.entry import Token
 from cskspec.stopwatch import Stopwatch
 from cskspec.storage.checkpoint import Checkpoint
-from cskspec.verify.verifier import Verifier
 
 METHODS: dict[str, Callable[[Problem, Token, Sequence[int]], dict[int, Change]]] = {
     "refined": refined,
@@ -42,8 +35,8 @@ def run_compile(
     program: Program, checkpoint: Checkpoint, device: str | None, solver_key: str, stopwatch: Stopwatch
 ) -> tuple[Report, bytes]:
     """The report, and the patch file's content."""
-    with _loaded(program, checkpoint, device, stopwatch) as model, TemporaryDirectory() as scratch:
-        problem, verifier = _pose(program, model, stopwatch)
+    with loaded(program, checkpoint, device, stopwatch) as model, TemporaryDirectory() as scratch:
+        problem, verifier = pose(program, model, stopwatch)
         plan, changes = _solve(problem, program, model.cache_key(solver_key, team.size()))
 
         path = Path(scratch, "patch.safetensors")
@@ -69,36 +62,9 @@ def run_verify(
     patch = read_patch(path)
     why = ["The token and the layers are those that the patch records."]
     plan = Plan.model_validate({"token": patch.header.token, "layers": patch.header.layers, "why": why})
-    with _loaded(program, checkpoint, device, stopwatch) as model:
-        _, verifier = _pose(program, model, stopwatch)
+    with loaded(program, checkpoint, device, stopwatch) as model:
+        _, verifier = pose(program, model, stopwatch)
         return _completed(verifier.report(patch, plan), str(path), path, stopwatch)
-
-
-@contextmanager
-def _loaded(program: Program, checkpoint: Checkpoint, device_name: str | None, stopwatch: Stopwatch) -> Iterator[Model]:
-    device = pick_device(device_name)
-    with memory_errors(), team.joined(device), torch.enable_grad():
-        with stopwatch.timing("load"):
-            model = load_model(checkpoint, device, program.model.dtype)
-        yield model
-
-
-def _pose(program: Program, model: Model, stopwatch: Stopwatch) -> tuple[Problem, Verifier]:
-    """Ask the base model everything. What may be solved for and what may only be scored part ways here."""
-    encoder = Encoder(model)
-    with stopwatch.timing("score"):
-        judge = Judge(model.exact, encoder)
-        given, tests = score_given(program, judge, encoder), score_tests(program, judge, encoder)
-        variants = widen(given, encoder) if program.edit.scope == "wide" else {}
-    edits, holds = [each for each in given if each.is_edit], [each for each in given if not each.is_edit]
-    widened = [case for cases in variants.values() for case in cases]
-    corpus = Corpus(model, encoder, program.statistics_text)
-    spoken_for = [each.case.entry for each in given]
-    neighbourhood = Neighbourhood(
-        [each.case.entry for each in edits], spoken_for, [case.entry for case in widened], corpus.prose
-    )
-    problem = Problem(model, encoder, program.edit, edits, holds, widened, neighbourhood, corpus, stopwatch)
-    return problem, Verifier(program, problem, [*given, *tests], variants)
 
 
 def _solve(problem: Problem, program: Program, key: str) -> tuple[Plan, dict[int, Change]]:

@@ -1,0 +1,22 @@
+"""The quick steps before long work, which need no torch."""
+
+import os
+from os import PathLike
+from pathlib import Path
+
+from cskspec.errors import Diagnostic, RunError
+from cskspec.spec import Program, Spec, load_spec, resolve
+from cskspec.storage.checkpoint import Checkpoint, locate
+
+
+def opened(spec: Spec | str | PathLike[str]) -> tuple[Program, Checkpoint]:
+    program = resolve(spec if isinstance(spec, Spec) else load_spec(spec))
+    return program, locate(program.model.name, program.model.revision, program.folder)
+
+
+def require_writable(folder: Path) -> None:
+    """Before the long work, and without making anything yet."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        message = f"cannot write into {folder}: {nearest} is not a folder that you may write to"
+        raise RunError(Diagnostic("cannot-write", message, "Choose another output."))

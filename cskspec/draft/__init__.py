@@ -1,0 +1,1 @@
+"""Drafts of test entries, which an instruction model writes and the user reviews."""

@@ -1,20 +1,20 @@
 """`compile` and `verify`, up to the point where they need the model."""
 
-from functools import cache as once
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cskspec.commands.check import require_fresh
+from cskspec.commands.drafts import Draft, solver_key
 from cskspec.commands.opening import opened, require_writable
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.header import read_header
-from cskspec.report.folder import write_outputs
+from cskspec.patch.verdict import with_verdict
+from cskspec.report.folder import patch_name, write_outputs
 from cskspec.report.record import Report
-from cskspec.spec import Spec
+from cskspec.spec import Program, Spec
 from cskspec.stopwatch import Stopwatch
 from cskspec.storage import cache
-from cskspec.storage.fingerprint import content_hash
 from cskspec.workers import is_alone, is_leader
 
 
@@ -26,20 +26,19 @@ def compile(spec: Spec | str | PathLike[str], output: str | PathLike[str], *, de
     stopwatch = Stopwatch()
     program, checkpoint = opened(spec)
     require_writable(Path(output))
-    solver_key = cache.key(_code(), checkpoint.identity, program.model.dtype, device, program.digest)
-    described = (program.file, program.model, program.edit, program.fix, program.keep, program.test, program.require)
-    key = cache.key(solver_key, repr((*described, program.warnings, program.columns)))
+    with TemporaryDirectory() as scratch:
+        draft = Draft(solver_key(program, checkpoint, device), Path(scratch, "patch.safetensors"))
+        draft.recall()
+        if is_alone() and (stored := cache.load_bytes("reports", _report_key(program, draft))):
+            report = Report.model_validate_json(stored)
+        else:
+            with stopwatch.timing("load"):
+                from cskspec.commands.passes import run_compile  # imports torch
 
-    stored_report, patch = (cache.load_bytes(kind, key) for kind in ("reports", "patches"))
-    if stored_report and patch and is_alone():
-        report = Report.model_validate_json(stored_report).model_copy(update={"seconds": stopwatch.read()})
-    else:
-        with stopwatch.timing("load"):
-            from cskspec.commands.passes import run_compile  # imports torch
-
-        report, patch = run_compile(program, checkpoint, device, solver_key, stopwatch)
-        cache.store_bytes("patches", key, patch)
-        cache.store_bytes("reports", key, report.model_dump_json().encode())
+            report = run_compile(program, checkpoint, device, draft, stopwatch)
+            cache.store_bytes("reports", _report_key(program, draft), report.model_dump_json().encode())
+        patch = with_verdict(draft.path, report.passed, report.gates)
+    report = _completed(report, patch_name(report.passed), len(patch), stopwatch)
     if is_leader():
         write_outputs(report, patch, Path(output))
     return report
@@ -57,11 +56,14 @@ def verify_patch(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *
     with stopwatch.timing("load"):
         from cskspec.commands.passes import run_verify
 
-    return run_verify(program, checkpoint, device, Path(patch), stopwatch)
+    report = run_verify(program, checkpoint, device, Path(patch), stopwatch)
+    return _completed(report, str(Path(patch)), Path(patch).stat().st_size, stopwatch)
 
 
-@once
-def _code() -> str:
-    """Names the code that solves. An install from git can change without a change of version."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return cache.key(content_hash(file.read_bytes() for file in sources), version("torch"), version("transformers"))
+def _report_key(program: Program, draft: Draft) -> str:
+    described = (program.file, program.model, program.edit, program.fix, program.keep, program.test, program.require)
+    return cache.key(draft.name, repr((*described, program.warnings, program.columns)))
+
+
+def _completed(report: Report, name: str, size: int, stopwatch: Stopwatch) -> Report:
+    return report.model_copy(update={"patch": name, "patch_bytes": size, "seconds": stopwatch.read()})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cskspec.engine.hardware import memory_errors, pick_device
 from cskspec.engine.model import load_model, quiet
+from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import FALSE_LABEL, TEMPLATE, TRUE_LABEL, Encoder
@@ -55,12 +56,14 @@ def finetune(
     cases = encoder.cases(entries)
     texts = [text[:_ANCHOR_LENGTH] for text in Corpus(loaded, encoder).texts[:_ANCHOR_TEXTS]]
     anchors = TextAnchors(loaded.fast, texts)
-    losses = list(
-        train(loaded, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed)
+    # The embeddings and the head stay as they are: a few thousand statements would only spoil them.
+    weights = list(loaded.network.get_submodule(loaded.family.blocks).requires_grad_(True).parameters())
+    runner = Runner(loaded.network, loaded.family, loaded.fast.dtype, trainable=True)
+    training = train(
+        runner, weights, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed
     )
-    _require(
-        all(weight.isfinite().all() for weight in loaded.network.parameters()), "training diverged; lower the rate"
-    )
+    losses = list(training)
+    _require(all(weight.isfinite().all() for weight in weights), "training diverged; lower the rate")
 
     with new_folder(Path(output)) as folder, quiet():
         loaded.network.save_pretrained(folder)

@@ -1,59 +1,34 @@
 """The passes that need the model, in order: prompts, trace, plan, solve, patch, verify, report."""
 
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import torch
-
+from cskspec.commands.drafts import Draft
 from cskspec.commands.loading import loaded, pose
 from cskspec.engine import team
-from cskspec.engine.model import Model
-from cskspec.engine.projection import is_transposed
 from cskspec.patch.file import read_patch, write_patch
 from cskspec.patch.header import Provenance
-from cskspec.patch.update import Update
 from cskspec.plan.choose import choose
-from cskspec.report.folder import patch_name
 from cskspec.report.record import Plan, Report
-from cskspec.solve.change import Change
-from cskspec.solve.memit_csk import memit_csk
+from cskspec.solve.methods import solve
 from cskspec.solve.problem import Problem
-from cskspec.solve.refined import refined
 from cskspec.spec import Program
-from cskspec.spec.entry import Token
 from cskspec.stopwatch import Stopwatch
 from cskspec.storage.checkpoint import Checkpoint
 
-METHODS: dict[str, Callable[[Problem, Token, Sequence[int]], dict[int, Change]]] = {
-    "refined": refined,
-    "memit_csk": memit_csk,
-}
-
 
 def run_compile(
-    program: Program, checkpoint: Checkpoint, device: str | None, solver_key: str, stopwatch: Stopwatch
-) -> tuple[Report, bytes]:
-    """The report, and the patch file's content."""
-    with loaded(program, checkpoint, device, stopwatch) as model, TemporaryDirectory() as scratch:
+    program: Program, checkpoint: Checkpoint, device: str | None, draft: Draft, stopwatch: Stopwatch
+) -> Report:
+    """Solve into `draft` unless the cache has filled it, and measure its file as that is read back."""
+    with loaded(program, checkpoint, device, stopwatch) as model:
         problem, verifier = pose(program, model, stopwatch)
-        plan, changes = _solve(problem, program, model.cache_key(solver_key, team.size()))
-
-        path = Path(scratch, "patch.safetensors")
-        provenance = Provenance(
-            base=checkpoint.fingerprint,
-            digest=program.digest,
-            method=program.edit.method,
-            token=plan.token,
-            layers=tuple(plan.layers),
-            passed=False,
-            gates=(),
-        )
-        # The patch is measured as it is read back, and then written again with its verdict.
-        _write(path, model, changes, provenance)
-        report = verifier.report(read_patch(path), plan)
-        _write(path, model, changes, Provenance(**dict(provenance) | {"passed": report.passed, "gates": report.gates}))
-        return _completed(report, patch_name(report.passed), path, stopwatch), path.read_bytes()
+        plan = draft.plan
+        # If one process has to solve, all must, or it would wait for the others for ever.
+        if any(team.gathered(plan is None)) or plan is None:
+            plan = choose(problem, program.locate("edit", "layers"))
+            _solve_into(draft.path, problem, plan, program.digest)
+            draft.remember(plan)
+        return verifier.report(read_patch(draft.path), plan)
 
 
 def run_verify(
@@ -64,36 +39,19 @@ def run_verify(
     plan = Plan.model_validate({"token": patch.header.token, "layers": patch.header.layers, "why": why})
     with loaded(program, checkpoint, device, stopwatch) as model:
         _, verifier = pose(program, model, stopwatch)
-        return _completed(verifier.report(patch, plan), str(path), path, stopwatch)
+        return verifier.report(patch, plan)
 
 
-def _solve(problem: Problem, program: Program, key: str) -> tuple[Plan, dict[int, Change]]:
-    """Cached, so that a new test or a tighter gate costs only the measuring."""
-    if not problem.edits:
-        token = "last" if program.edit.token == "auto" else program.edit.token
-        return Plan(token=token, layers=[], why=["There is nothing to fix, so no layer is edited."]), {}
-
-    def solve() -> dict[str, torch.Tensor]:
-        plan = choose(problem, program.locate("edit", "layers"))
-        changes = METHODS[program.edit.method](problem, plan.token, plan.layers)
-        factors = {
-            f"{layer}.{name}": part.cpu() for layer, each in changes.items() for name, part in each._asdict().items()
-        }
-        return factors | {"plan": torch.tensor(list(plan.model_dump_json().encode()), dtype=torch.uint8)}
-
-    stored = team.cached("solutions", key, solve)
-    plan = Plan.model_validate_json(stored["plan"].numpy().tobytes())
-    return plan, {layer: Change(stored[f"{layer}.values"], stored[f"{layer}.keys"]) for layer in plan.layers}
-
-
-def _write(path: Path, model: Model, changes: Mapping[int, Change], provenance: Provenance) -> None:
-    updates, weights = {}, {}
-    for layer, (values, keys) in changes.items():
-        name, module = model.family.module_name(layer), model.exact.edited_module(layer)
-        updates[name] = Update(keys.T, values.T, True) if is_transposed(module) else Update(values, keys, False)
-        weights[name] = module.get_parameter("weight")
+def _solve_into(path: Path, problem: Problem, plan: Plan, digest: str) -> None:
+    updates = solve(problem, plan.token, plan.layers) if plan.layers else {}
+    weights = {name: problem.model.network.get_parameter(f"{name}.weight") for name in updates}
+    provenance = Provenance(
+        base=problem.model.checkpoint.fingerprint,
+        digest=digest,
+        method=problem.settings.method,
+        token=plan.token,
+        layers=tuple(plan.layers),
+        passed=False,
+        gates=(),
+    )
     write_patch(path, updates, weights, provenance)
-
-
-def _completed(report: Report, name: str, path: Path, stopwatch: Stopwatch) -> Report:
-    return report.model_copy(update={"patch": name, "patch_bytes": path.stat().st_size, "seconds": stopwatch.read()})

@@ -6,7 +6,7 @@ hands each tile the keys and values of its ancestors. So each family's own atten
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
@@ -154,15 +154,39 @@ class Runner:
                 stack.enter_context(module.register_forward_hook(hook(tap)))
             yield
 
+    def edited_matrices(self, layers: Sequence[int]) -> dict[str, nn.Module]:
+        """All the model's own matrices in these layers, by module name."""
+        return {
+            name: module
+            for block in (f"{self.family.blocks}.{layer}" for layer in layers)
+            for name, module in self.model.get_submodule(block).named_modules(prefix=block)
+            if isinstance(module, nn.Linear | Conv1D)
+        }
+
+    def with_weights(self, weights: Mapping[str, Tensor]) -> AbstractContextManager[None]:
+        """Run with other matrices in the blocks, given by module name in the model's own layout."""
+        own = self.model.get_submodule
+        return self.with_modules({name: as_projection(own(name), self.dtype, each) for name, each in weights.items()})
+
     @contextmanager
-    def with_weights(self, weights: Mapping[int, Tensor]) -> Iterator[None]:
-        """Run with other MLP output matrices, given by layer in the model's own layout."""
+    def with_modules(self, modules: Mapping[str, nn.Module]) -> Iterator[None]:
+        """Run with other modules in the blocks, given by their names in the model."""
         with ExitStack() as stack:
-            for layer, weight in weights.items():
-                block, name = self.blocks[layer], self.family.projection
-                stack.callback(block.set_submodule, name, block.get_submodule(name))
-                block.set_submodule(name, as_projection(self.edited_module(layer), self.dtype, weight))
+            for name, module in modules.items():
+                block, path = self._place_of(name)
+                stack.callback(block.set_submodule, path, block.get_submodule(path))
+                block.set_submodule(path, module)
             yield
+
+    def shed(self) -> None:
+        """Free the copies of the blocks' matrices that were laid out for speed. They are made again when needed."""
+        for name, module in self.edited_matrices(range(self.depth)).items():
+            block, path = self._place_of(name)
+            block.set_submodule(path, as_projection(module, self.dtype))
+
+    def _place_of(self, name: str) -> tuple[nn.Module, str]:
+        layer, path = name.removeprefix(f"{self.family.blocks}.").split(".", 1)
+        return self.blocks[int(layer)], path
 
 
 class Memory:

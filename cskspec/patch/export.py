@@ -63,5 +63,9 @@ def _lora_factors(module: Module, change: Change, rank: int) -> dict[str, Matrix
 
 def _factorised(dense: Matrix, rank: int) -> Change:
     """Recover factors for a change that is known to have at most this rank."""
+    rows, columns = dense.shape
+    if rank >= min(rows, columns):  # as after fine-tuning
+        identity = np.eye(min(rows, columns), dtype=dense.dtype)
+        return (identity, dense) if rows <= columns else (dense, identity)
     left, values, right = np.linalg.svd(dense, full_matrices=False)
     return left[:, :rank] * values[:rank], right[:rank]

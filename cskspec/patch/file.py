@@ -1,6 +1,5 @@
 """Updates to a patch file, and back."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from safetensors.numpy import save_file
 from torch import Tensor
 
 from cskspec.patch import matrices
-from cskspec.patch.header import FORMAT_VERSION, METADATA_KEY, Header, Module, Provenance, checksum, read_checked
+from cskspec.patch.header import FORMAT_VERSION, METADATA_KEY, Header, Module, Provenance, read_checked, sealed
 from cskspec.patch.update import Update, to_matrix, to_tensor
 from cskspec.storage.files import replacing
 from cskspec.storage.fingerprint import content_hash
@@ -31,12 +30,11 @@ def write_patch(
         change = updates[module.name].arrays()
         tensors |= zip(module.tensor_shapes, [matrices.dense(change)] if module.dense else change, strict=True)
 
-    fields = Header(**dict(provenance), version=FORMAT_VERSION, checksum="", modules=modules).model_dump()
     hashes = {name: content_hash([matrices.raw_bytes(tensor)]) for name, tensor in tensors.items()}
-    fields["checksum"] = checksum(fields, hashes)
+    metadata = sealed(Header(**dict(provenance), version=FORMAT_VERSION, checksum="", modules=modules), hashes)
     with replacing(path) as temporary:
-        save_file(tensors, temporary, {METADATA_KEY: json.dumps(fields, sort_keys=True, separators=(",", ":"))})
-    return Header.model_validate(fields)
+        save_file(tensors, temporary, {METADATA_KEY: metadata})
+    return Header.model_validate_json(metadata)
 
 
 def read_patch(path: Path) -> Patch:

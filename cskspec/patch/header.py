@@ -86,9 +86,19 @@ class Header(Provenance):
         return max((module.rank for module in self.modules), default=0)
 
 
-def checksum(fields: Mapping[str, Any], tensor_hashes: Mapping[str, str]) -> str:
+def checksum(fields: Mapping[str, Any], hashes: Mapping[str, str]) -> str:
     """The tensors' shapes and dtype need no place in it: they must be those that the fields declare."""
-    return cache.key({name: value for name, value in fields.items() if name != "checksum"}, tensor_hashes)
+    return cache.key({name: value for name, value in fields.items() if name != "checksum"}, hashes)
+
+
+def sealed(header: Header, hashes: Mapping[str, str]) -> str:
+    """The metadata for a file that has this header and these tensors, with its checksum filled in."""
+    fields = header.model_dump()
+    return json.dumps(fields | {"checksum": checksum(fields, hashes)}, sort_keys=True, separators=(",", ":"))
+
+
+def tensor_hashes(layout: Layout) -> dict[str, str]:
+    return {name: content_hash(tensor.chunks()) for name, tensor in layout.tensors.items()}
 
 
 def read_header(path: str | PathLike[str]) -> Header:
@@ -126,8 +136,7 @@ def _checked_header(path: Path, layout: Layout) -> Header:
         raise SpecError(Diagnostic("patch-version", message, "Upgrade cskspec, or compile the spec again."))
 
     header = Header.model_validate(fields)
-    hashes = {name: content_hash(tensor.chunks()) for name, tensor in layout.tensors.items()}
-    if header.checksum != checksum(fields, hashes):
+    if header.checksum != checksum(fields, tensor_hashes(layout)):
         raise ValueError("its checksum does not match")
     declared = [
         (name, "F32", shape, 4 * math.prod(shape))

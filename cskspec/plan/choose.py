@@ -6,11 +6,12 @@ from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.plan.trials import Candidate, Trials
 from cskspec.plan.windows import candidate_rules, describe, window
 from cskspec.report.record import Plan, Trace
+from cskspec.report.trace_record import position_name
 from cskspec.report.wording import counted, layer_list, percent
 from cskspec.solve.problem import Problem
 from cskspec.spec import LayerRule
 from cskspec.spec.entry import ROLES, Token
-from cskspec.trace.summary import average_traces, position_name
+from cskspec.trace.summary import average_traces
 
 # A trial predicts the closed form's result. Refinement makes up for a poor start, so it is worth fewer of them.
 WINDOWS_TRIED = {"memit_csk": 8, "refined": 2}
@@ -18,8 +19,15 @@ WINDOWS_TRIED = {"memit_csk": 8, "refined": 2}
 
 def choose(problem: Problem, layers_at: Location) -> Plan:
     edit = problem.settings
+    if not problem.edits:
+        why = ["There is nothing to fix, so no layer is edited."]
+        return Plan(token="last" if edit.token == "auto" else edit.token, layers=[], why=why)
     tokens = _tokens(problem)
     _check_layers(problem, tokens, layers_at)
+    if edit.method == "finetune":
+        layers = edit.layers if isinstance(edit.layers, tuple) else range(problem.model.fast.depth)
+        why = [f"Fine-tuning changes every matrix of layers {layer_list(layers)}, for the answer after the last token."]
+        return Plan(token="last", layers=list(layers), why=why)
     traces = []
     if isinstance(edit.layers, tuple) and not problem.uses_closed_form:
         why = [f"The spec gives the layers, {layer_list(edit.layers)}. Refinement changes them at every token."]

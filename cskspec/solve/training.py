@@ -1,13 +1,13 @@
 """Ordinary fine-tuning of a model's blocks on the answers of some cases."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
+from torch import nn
 
 from cskspec.engine.forest import Forest, batches
-from cskspec.engine.hardware import search_dtype
-from cskspec.engine.model import Model
 from cskspec.engine.runner import Runner
 from cskspec.progress import track
 from cskspec.prompts.case import Case
@@ -19,47 +19,58 @@ ANCHOR_TEXTS = 2  # of the model's own, in each step
 
 
 def train(
-    model: Model,
+    runner: Runner,
+    parameters: Sequence[nn.Parameter],
     encoder: Encoder,
     cases: Sequence[Case],
-    anchors: TextAnchors | None,
+    anchors: TextAnchors | None = None,
     *,
     epochs: int,
     rate: float,
     batch_size: int,
     seed: int,
-) -> Iterator[float]:
-    """Change `model`'s own fp32 weights, and yield each epoch's mean loss.
+) -> Generator[float, None, None]:
+    """Change the fp32 `parameters` that `runner` works with, and yield each epoch's mean loss.
 
-    The embeddings and the head stay as they are: a few thousand statements would only spoil them. Without
-    `anchors`, a model that is trained on labels soon writes nothing else.
+    Between epochs dropout is off, so the runner can be scored. Without `anchors`, a model that is trained on labels
+    soon writes nothing else.
     """
-    blocks = model.network.get_submodule(model.family.blocks).requires_grad_(True)
-    runner = Runner(model.network, model.family, search_dtype(model.network.device), trainable=True)
-    for block in runner.blocks:
-        block.train()
     steps = epochs * math.ceil(len(cases) / batch_size)
-    optimizer = torch.optim.AdamW(blocks.parameters(), lr=rate, fused=True)
+    optimizer = torch.optim.AdamW(parameters, lr=rate, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
+
+    def step(batch: list[Case]) -> float:
+        total = 0.0
+        for part in batches(batch, encoder.length, runner.budget):
+            loss = _summed_loss(runner, encoder, part)
+            (loss / len(batch)).backward()
+            total += loss.item()
+        if anchors:
+            anchors.divergence(runner, torch.randint(len(anchors), (ANCHOR_TEXTS,)).tolist()).backward()
+        nn.utils.clip_grad_norm_(parameters, 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+        return total
 
     with torch.random.fork_rng(), track("Fine-tuning", steps) as advance:
         torch.manual_seed(seed)  # dropout draws from the global generator
         for _ in range(epochs):
             total = 0.0
-            for indices in torch.randperm(len(cases)).split(batch_size):
-                for part in batches((cases[index] for index in indices), encoder.length, runner.budget):
-                    loss = _summed_loss(runner, encoder, part)
-                    (loss / len(indices)).backward()
-                    total += loss.item()
-                if anchors:
-                    anchors.divergence(runner, torch.randint(len(anchors), (ANCHOR_TEXTS,)).tolist()).backward()
-                torch.nn.utils.clip_grad_norm_(blocks.parameters(), 1.0)
-                optimizer.step()
-                optimizer.zero_grad()
-                schedule.step()
-                advance(1)
+            with _dropping_out(runner):
+                for indices in torch.randperm(len(cases)).split(min(batch_size, len(cases))):
+                    total += step([cases[index] for index in indices])
+                    advance(1)
             yield total / len(cases)
-    blocks.requires_grad_(False)
+
+
+@contextmanager
+def _dropping_out(runner: Runner) -> Iterator[None]:
+    blocks = nn.ModuleList(runner.blocks).train()
+    try:
+        yield
+    finally:
+        blocks.eval()
 
 
 def _summed_loss(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> torch.Tensor:

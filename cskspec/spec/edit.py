@@ -1,9 +1,9 @@
 """The `edit` section: where to edit, by which method, and the method's settings."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from cskspec.spec.fields import Many, Section, Text, invalid
 from cskspec.spec.limits import MAX_LAYER
@@ -11,6 +11,15 @@ from cskspec.spec.limits import MAX_LAYER
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Layer = Annotated[int, Field(ge=0, le=MAX_LAYER)]
+
+FINETUNE_RATE = 3e-5
+RUINOUS_RATE = 0.1  # for weights, though an ordinary one for the target search
+_CLOSED_FORM = {"statistics_text", "weight_decay", "clamp", "statistics_weight"}
+_SETTINGS = {
+    "refined": _CLOSED_FORM | {"seed", "rank", "start", "margin"},
+    "memit_csk": _CLOSED_FORM | {"learning_rate", "steps", "prefixes", "kl_weight"},
+    "finetune": {"seed", "learning_rate", "batch_size", "epochs", "margin"},
+}
 
 
 def _read_range(value: Any) -> Any:
@@ -72,14 +81,14 @@ Layers = Annotated[
 class Edit(Section):
     token: Literal["subject", "verb", "object", "last", "auto"] = "auto"
     layers: Layers = "auto"
-    method: Literal["refined", "memit_csk"] = "refined"
+    method: Literal["refined", "memit_csk", "finetune"] = "refined"
     scope: Literal["narrow", "wide"] = "narrow"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     statistics_text: Text | None = None
     """A text file for the key statistics. By default the model writes its own text."""
 
     learning_rate: Positive = 0.5
-    """Of the target search."""
+    """Of the target search; or of `finetune`, which has a default of its own."""
     steps: Annotated[int, Field(ge=1, le=1000)] = 19
     """The most updates that the target search makes for one edit."""
     prefixes: Annotated[int, Field(ge=0, le=50)] = 5
@@ -96,12 +105,27 @@ class Edit(Section):
     start: Literal["auto", "closed_form", "zero"] = "auto"
     """Where `refined` starts. `auto` takes the closed form for up to eight edits."""
     margin: Positive = 0.5
-    """In nats: how far `refined` puts each wanted answer ahead of its strongest rival."""
+    """In nats: how far ahead of its strongest rival `refined` puts each wanted answer, and `finetune` may stop."""
+
+    epochs: Annotated[int, Field(ge=1, le=1000)] = 10
+    """The most that `finetune` runs."""
+    batch_size: Annotated[int, Field(ge=1)] = 8
+    """Mistakes in a step of `finetune`."""
+
+    @model_validator(mode="after")
+    def _suits_finetune(self) -> Self:
+        if self.method != "finetune":
+            return self
+        if isinstance(self.layers, LayerRule):
+            hint = "List the layers to train, or leave `layers` out to train them all."
+            raise invalid("bad-layers", "a rule needs a trace, and `finetune` makes none", hint, "layers")
+        if "learning_rate" not in self.model_fields_set:
+            object.__setattr__(self, "learning_rate", FINETUNE_RATE)  # frozen, and still not set by the user
+        if self.learning_rate >= RUINOUS_RATE:
+            message = f"fine-tuning at a rate of {self.learning_rate:g} would ruin the model"
+            raise invalid("bad-value", message, f"Leave it out to get {FINETUNE_RATE:g}.", "learning_rate")
+        return self
 
     def method_settings(self) -> dict[str, Any]:
         """The settings that the chosen method reads."""
-        unused = {
-            "refined": {"learning_rate", "steps", "prefixes", "kl_weight"},
-            "memit_csk": {"rank", "start", "margin", "seed"},
-        }[self.method]
-        return self.model_dump(exclude={"token", "layers", "method", "scope", *unused}, exclude_none=True)
+        return self.model_dump(include=_SETTINGS[self.method], exclude_none=True)

@@ -60,7 +60,11 @@ def advice(gates: Sequence[Gate], found: Sequence[Conflict], edit: Edit) -> list
             "Some entries pull against each other. Check their answers, or reword one so that they differ more."
         )
     if failed & {"efficacy", "also", "kept"}:
-        lines.append("Give the edit more room: more `layers`, other ones, or a higher `rank`.")
+        lines.append(
+            "Run `cskspec tune` to search for a better rate and batch size, or allow more `epochs`."
+            if edit.method == "finetune"
+            else "Give the edit more room: more `layers`, other ones, or a higher `rank`."
+        )
     if failed & {"relapse", "spillover"}:
         lines.append("Put entries like those that changed under `keep`; they need no labels.")
         if edit.scope == "wide":
@@ -68,5 +72,9 @@ def advice(gates: Sequence[Gate], found: Sequence[Conflict], edit: Edit) -> list
                 "`scope: wide` changes similar statements on purpose. Use `narrow`, or allow for it under `require`."
             )
     if "perplexity_rise" in failed:
-        lines.append("Raise `statistics_weight`, so that general text counts for more.")
+        lines.append(
+            "Lower `learning_rate`, or train fewer `layers`."
+            if edit.method == "finetune"
+            else "Raise `statistics_weight`, so that general text counts for more."
+        )
     return lines

@@ -68,7 +68,8 @@ def test_an_unlabelled_entry_wants_what_the_model_says_until_that_changes(taught
     model, encoder, judge = taught
     cases, before = judge.settle(encoder.cases([entry("it has"), statement("cats eat fish")]))
     assert all(answer.right for answer in before) and before[0].text.startswith("eight legs")
-    with model.exact.with_weights({layer: -3 * model.exact.edited_module(layer).weight for layer in range(4)}):
+    ruined = {model.family.module_name(layer): -3 * model.exact.edited_weight(layer) for layer in range(4)}
+    with model.exact.with_weights(ruined):
         assert not judge.answers(cases)[0].right
 
 

@@ -11,9 +11,14 @@ from cskspec.errors import Diagnostic, SpecError
 
 
 @app.command()
-def init(spec: SpecPath = Path("spec.yaml")) -> None:
+def init(
+    spec: SpecPath = Path("spec.yaml"),
+    settings: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="An EasyEdit settings file for MEMIT.")
+    ] = None,
+) -> None:
     """Write a commented spec to start from."""
-    cskspec.init(spec)
+    cskspec.init(spec, settings=settings)
     say(f"Wrote {spec}. Edit it, then run: cskspec compile {spec} -o build")
 
 

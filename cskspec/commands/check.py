@@ -58,7 +58,8 @@ def _check_patch(program: Program, patch: Path) -> None:
         for gate in header.gates
         if gate.value is not None
         and gate.name in GATES
-        and not GATES[gate.name].holds(gate.value, program.limit(gate.name))
+        and (limit := program.limit(gate.name)) is not None
+        and not GATES[gate.name].holds(gate.value, limit)
     ]
     if missed:
         raise SpecError(*missed)

@@ -5,13 +5,17 @@ from pathlib import Path
 
 from cskspec.errors import Diagnostic, RunError
 from cskspec.spec import Syntax, format_spec, starter, syntax_of
+from cskspec.spec.easyedit import read_settings
 from cskspec.storage.files import replacing
 
 
-def init(path: str | PathLike[str] = "spec.yaml") -> None:
-    """Write a commented spec to start from, in the syntax that the name's ending asks for."""
+def init(path: str | PathLike[str] = "spec.yaml", *, settings: str | PathLike[str] | None = None) -> None:
+    """Write a commented spec to start from, in the syntax that the name's ending asks for.
+
+    `settings` names an EasyEdit settings file for MEMIT, which then gives the model and the `edit` section.
+    """
     path = Path(path)
-    text = starter(syntax_of(path))
+    text = starter(syntax_of(path), None if settings is None else read_settings(Path(settings)))
     if path.exists():
         raise RunError(
             Diagnostic("output-exists", f"{path} exists", "Name another file, as in `cskspec init new.yaml`.")

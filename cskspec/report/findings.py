@@ -1,10 +1,9 @@
 """What went wrong in a report, as diagnostics: the terminal and the CI formats treat them like a spec's errors."""
 
-from collections.abc import Iterator
-
 from cskspec.errors import Diagnostic, Location
 from cskspec.report import wording
 from cskspec.report.record import Conflict, Flip, Gate, Report, Row
+from cskspec.spec.probes import metrics_of
 
 _QUOTED_LENGTH = 120
 _RIVALS_NAMED = 3
@@ -15,6 +14,7 @@ _HINTS = {
     "kept": "Look for a `fix` entry that says nearly the opposite.",
     "relapse": "Put entries like this one under `keep`, so that the solver holds them.",
 }
+_SCORE_HINT = "Check its answer. If the edit should reach it, try `scope: wide`; if not, put ones like it under `keep`."
 
 
 def findings(report: Report) -> list[Diagnostic]:
@@ -47,35 +47,43 @@ def entry_findings(report: Report) -> list[Diagnostic]:
 def failed_rows(report: Report) -> list[Row]:
     """The rows that count against a gate, those of failed gates first."""
     failed = _failed_gates(report)
-    return sorted(_failures(report), key=lambda row: _gate_of(row) not in failed)
+    rows = (row for row in report.entries if _is_failure(row, failed))
+    return sorted(rows, key=lambda row: failed.isdisjoint(_gates_of(row)))
 
 
-def _failures(report: Report) -> Iterator[Row]:
-    for row in report.entries:
-        repeats_another = row.section == "test" and not row.held_out
-        if row.outcome in ("not_fixed", "broken") and not repeats_another:
-            yield row
+def _is_failure(row: Row, failed_gates: set[str]) -> bool:
+    if row.after.right or (row.section == "test" and not row.held_out and not row.probe):
+        return False
+    # Thousands of probes are wrong in a good patch, so they are listed only to explain a gate.
+    if row.probe or row.outcome == "still_wrong":
+        return not failed_gates.isdisjoint(_gates_of(row))
+    return True
 
 
 def _failed_gates(report: Report) -> set[str]:
     return {gate.name for gate in report.gates if not gate.passed}
 
 
-def _gate_of(row: Row) -> str:
+def _gates_of(row: Row) -> list[str]:
+    """The gates that a wrong row counts against, the nearest first."""
+    if row.probe:
+        return metrics_of(row.probe, bool(row.rival))[:1]
+    if row.section == "test":
+        return ["relapse"] * (row.outcome == "broken") + ["test_accuracy"] * row.labelled
     if row.section == "fix":
-        return "efficacy" if row.outcome == "not_fixed" else "kept"
-    return {"also": "also", "keep": "kept", "test": "relapse"}[row.section]
+        return ["efficacy" if row.outcome == "not_fixed" else "kept"]
+    return ["also" if row.section == "also" else "kept"]
 
 
 def _row_finding(row: Row, conflict: Conflict | None, failed_gates: set[str]) -> Diagnostic:
-    gate = _gate_of(row)
-    code, gives = ("entry-not-fixed", "gives") if row.outcome == "not_fixed" else ("entry-broken", "now gives")
+    gates = _gates_of(row)
+    code, gives = ("entry-broken", "now gives") if row.outcome == "broken" else ("entry-not-fixed", "gives")
     return Diagnostic(
         code,
         f"{_quoted(row.text)} {gives} {_quoted(row.after.text)}, not {_quoted(row.wanted)}",
-        _conflict_hint(conflict) if conflict and conflict.against else _HINTS[gate],
+        _conflict_hint(conflict) if conflict and conflict.against else _HINTS.get(gates[0], _SCORE_HINT),
         row.source,
-        "error" if gate in failed_gates else "warning",
+        "warning" if failed_gates.isdisjoint(gates) else "error",
     )
 
 

@@ -135,6 +135,7 @@ def _markdown(results: list[_Result]) -> Iterator[str]:
         if result.report:
             yield f"{wording.summary(result.report)} Patch: {wording.patch_summary(result.report)}.\n"
             yield from _markdown_gates(result.report)
+            yield from _markdown_scores(result.report)
         others = _besides_gates(result)
         lines = [line for finding in others[:shown_each] for line in _finding_lines(finding)]
         if len(others) > shown_each:
@@ -152,6 +153,13 @@ def _markdown_gates(report: Report) -> Iterator[str]:
         cells = (gate.name, wording.gate_value(gate), wording.gate_counts(gate), wording.gate_limit(gate), status)
         yield f"| {' | '.join(cells)} |"
     yield ""
+
+
+def _markdown_scores(report: Report) -> Iterator[str]:
+    if report.scores:
+        rows = [wording.SCORE_HEADINGS, ("---", "---:", "---:", "---:"), *map(wording.score_cells, report.scores)]
+        yield from (f"| {' | '.join(cells)} |" for cells in rows)
+        yield ""
 
 
 def _markdown_block(title: str, lines: list[str]) -> Iterator[str]:

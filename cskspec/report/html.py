@@ -19,7 +19,8 @@ _NAME = re.compile(r"(?<!`)`([\w.:-][\w.: -]*)`")  # how the compiler's sentence
 Piece = tuple[str, str]  # some of an entry's text, and its role or ""
 
 
-def render_html(report: Report) -> str:
+def render_page(template: str, **values: object) -> str:
+    """A template of `page/`, which is also given `wording` and the shared `style`. Every value stays text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cskspec.report", "page"),
         autoescape=True,
@@ -29,17 +30,21 @@ def render_html(report: Report) -> str:
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template(template).render(wording=wording, style=_asset("report.css"), **values)
+
+
+def render_html(report: Report) -> str:
     script = _asset("entries.js")
-    return environment.get_template("report.html.j2").render(
+    return render_page(
+        "report.html.j2",
         report=report,
-        wording=wording,
         meanings={name: gate.meaning[0].upper() + gate.meaning[1:] for name, gate in GATES.items()},
         split_at_names=_NAME.split,
+        score_rows=list(map(wording.score_cells, report.scores)),
         failures=failed_rows(report),
         heat_maps=heat_maps(report.traces),
         ticks=ticks(report.layer_count),
         entries=[_entry(row) for row in report.entries],
-        style=_asset("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -55,9 +60,10 @@ def _entry(row: Row) -> dict[str, object]:
         "roles found automatically": row.roles_found and row.roles,
         "unlabelled": not row.labelled,
         "not held out": row.section == "test" and not row.held_out,
+        f"against {wording.printable(row.rival or '')}": row.rival,
     }
     return {
-        "section": row.section,
+        "section": row.probe or row.section,
         "source": wording.printable(f"{row.source.file}:{row.source.line}"),
         "pieces": [(wording.printable(text), role) for text, role in _pieces(row) if text],
         "found": row.roles_found,

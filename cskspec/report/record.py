@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from cskspec.errors import Diagnostic, Location
-from cskspec.spec.entry import Kind, Role, Token
+from cskspec.spec.entry import Kind, Probe, Role, Token
 
 Outcome = Literal[
     "fixed",  # was wrong, is right
@@ -21,7 +21,7 @@ class Record(BaseModel):
 
 
 class Gate(Record):
-    name: str  # efficacy, also, kept, relapse, spillover, perplexity_rise
+    name: str  # a key of `GATES`
     direction: Literal["at_least", "at_most"]
     limit: float
     value: float | None  # None reads "not measured"
@@ -32,10 +32,21 @@ class Gate(Record):
     source: Location | None = None  # where it was written
 
 
+class Score(Record):
+    """A figure of the base model and of the patched one. With a limit in the spec, it is also a gate."""
+
+    name: str
+    before: float
+    after: float
+    count: int | None = None  # after = count / total, for the scores that are shares
+    total: int | None = None
+
+
 class Answer(Record):
     text: str  # the label, the choice or the real continuation
     right: bool
     margin: float  # in nats, of the wanted answer over its strongest rival; negative when wrong
+    marks: dict[str, float] = Field(default_factory=dict)  # a fact probe's, from 0 to 1 by each of its rules
 
 
 class Row(Record):
@@ -45,6 +56,8 @@ class Row(Record):
     text: str
     wanted: str
     labelled: bool  # False when `wanted` is whatever the base model said
+    probe: Probe | None = None  # a test's `kind`
+    rival: str | None = None
     roles: dict[Role, str]
     roles_found: bool  # by the compiler, because the entry marks none
     token: Token | None  # where the edit was made; None for rows that were not edited
@@ -121,8 +134,10 @@ class Report(Record):
     digest: str
     base: str  # the base model's fingerprint
     device: str
-    metrics: dict[str, float]  # by gate name, as fractions; a gate that was not measured is absent
+    metrics: dict[str, float]  # of the gates and scores, by name, as fractions; one that was not measured is absent
+    base_metrics: dict[str, float] = {}  # the base model's scores
     gates: list[Gate]
+    scores: list[Score] = []
     seconds: dict[str, float]  # by stage, and the total
     traces: list[Trace]
     trials: list[Trial]

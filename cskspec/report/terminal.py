@@ -17,7 +17,7 @@ from cskspec import progress
 from cskspec.errors import Diagnostic, Location
 from cskspec.report import wording
 from cskspec.report.findings import entry_findings
-from cskspec.report.record import Gate, Report
+from cskspec.report.record import Gate, Report, Score
 
 if TYPE_CHECKING:
     from cskspec.patch.header import Header
@@ -60,7 +60,10 @@ def print_program(program: "Program") -> None:
     for read in program.columns:
         used = ", ".join(field if field == column else f"{column} as {field}" for field, column in read.used.items())
         ignored = f"; ignored {', '.join(read.ignored)}" if read.ignored else ""
-        lines.append([(f"  {read.file}: {wording.counted(read.rows, 'row')}; used {used}{ignored}", "dim")])
+        rows = wording.counted(read.rows, "row") + (f" of {read.dataset}" if read.dataset else "")
+        rows += f", {wording.counted(read.probes, 'probe')}" if read.probes else ""
+        rows += f", {read.skipped:,} skipped" if read.skipped else ""
+        lines.append([(f"  {read.file}: {rows}; used {used}{ignored}", "dim")])
     _print(lines, sys.stdout)
 
 
@@ -124,6 +127,9 @@ def _verdict_lines(report: Report, folder: Path | None) -> Iterator[Line]:
     yield []
     yield from _gate_lines(report.gates)
     yield []
+    if report.scores:
+        yield from _score_lines(report.scores)
+        yield []
     # The gates' counts say enough about the entries that their limits allow for.
     failures = [finding for finding in entry_findings(report) if finding.severity == "error"]
     for found, noun in ((failures, "failure"), (report.warnings, "warning")):
@@ -152,6 +158,15 @@ def _gate_lines(gates: Sequence[Gate]) -> Iterator[Line]:
             (f"{name:<{widths[0]}}  {value:>{widths[1]}}  {counts:<{widths[2]}}  ", ""),
             (wording.gate_limit(gate), "dim"),
         ]
+
+
+def _score_lines(scores: Sequence[Score]) -> Iterator[Line]:
+    cells = list(map(wording.score_cells, scores))
+    headings = wording.SCORE_HEADINGS
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    for index, (name, before, after, counts) in enumerate([(*headings[:3], ""), *cells]):
+        text = f"  {name:<{widths[0]}}  {before:>{widths[1]}}  {after:>{widths[2]}}  {counts}"
+        yield [(text.rstrip(), "" if index else "dim")]
 
 
 def _diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> Iterator[Line]:

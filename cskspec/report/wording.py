@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from cskspec.report.record import Gate, Report, Row
+from cskspec.report.record import Gate, Report, Row, Score
 from cskspec.spec.gates import as_percentage
 
 # What a terminal obeys, XML forbids, UTF-8 cannot hold, or that reorders the text around it.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+SCORE_HEADINGS = ("Score", "Base", "Patched", "Counts")
 
 
 def printable(text: str) -> str:
@@ -60,7 +62,7 @@ def gate_value(gate: Gate) -> str:
     return "not measured" if gate.value is None else percent(gate.value, gate.limit)
 
 
-def gate_counts(gate: Gate) -> str:
+def gate_counts(gate: Gate | Score) -> str:
     return f"{gate.count:,} of {gate.total:,}" if gate.count is not None and gate.total else ""
 
 
@@ -72,6 +74,11 @@ def gate_status(gate: Gate) -> str:
     if not gate.passed:
         return "failed"
     return "skipped" if gate.value is None else "passed"
+
+
+def score_cells(score: Score) -> tuple[str, str, str, str]:
+    """A row under `SCORE_HEADINGS`."""
+    return score.name, percent(score.before), percent(score.after), gate_counts(score)
 
 
 def outcome(row: Row) -> str:

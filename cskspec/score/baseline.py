@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from cskspec.engine.forest import Tokens
 from cskspec.english import with_roles
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.case import Case
@@ -12,6 +13,7 @@ from cskspec.prompts.encoder import Encoder
 from cskspec.prompts.neighbours import meaning
 from cskspec.prompts.variants import variants_of
 from cskspec.report.record import Answer
+from cskspec.score.exam import ask_base
 from cskspec.score.judge import Judge
 from cskspec.spec import Entry, Program
 
@@ -24,6 +26,7 @@ class Scored:
     case: Case
     before: Answer
     roles_found: bool
+    likeliest: Tokens = ()  # for a fact probe: the base model's token at each place of the answer
 
     @property
     def is_edit(self) -> bool:
@@ -36,7 +39,12 @@ def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored
     for entry in program.fix:
         entries += [("fix", entry), *(("also", wording) for wording in entry.also)]
     entries += [("keep", entry) for entry in program.keep]
-    scored = _score(entries, program, judge, encoder)
+    cases = encoder.cases([with_roles(entry, entry.token or program.edit.token) for _, entry in entries])
+    judge.check_labels(cases)
+    scored = [
+        Scored(part, case, before, case.entry.roles != entry.roles)
+        for (part, entry), case, before in zip(entries, *judge.settle(cases), strict=True)
+    ]
     wrong = [
         Diagnostic(
             "keep-is-wrong",
@@ -45,7 +53,7 @@ def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored
             each.case.entry.location,
         )
         for each in scored
-        if each.part == "keep" and not each.before.right and is_labelled(each.case.entry)
+        if each.part == "keep" and not each.before.right and each.case.entry.is_labelled
     ]
     if wrong:
         raise SpecError(*wrong)
@@ -53,23 +61,8 @@ def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored
 
 
 def score_tests(program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
-    return _score([("test", entry) for entry in program.test], program, judge, encoder)
-
-
-def is_labelled(entry: Entry) -> bool:
-    return entry.label is not None or bool(entry.answers)
-
-
-def _score(entries: Sequence[tuple[Part, Entry]], program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
-    completed = [
-        entry if part == "test" else with_roles(entry, entry.token or program.edit.token) for part, entry in entries
-    ]
-    cases = encoder.cases(completed)
-    judge.check_labels(cases)
-    return [
-        Scored(part, case, before, case.entry.roles != entry.roles)
-        for (part, entry), case, before in zip(entries, *judge.settle(cases), strict=True)
-    ]
+    asked = ask_base(encoder._model, encoder, program.test)
+    return [Scored("test", case, before, False, likeliest) for case, before, likeliest in asked]
 
 
 def widen(given: Sequence[Scored], encoder: Encoder) -> dict[Scored, list[Case]]:

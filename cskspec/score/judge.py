@@ -25,7 +25,7 @@ STEADY_TOKENS = 4  # of an unlabelled completion are held
 TOLERANCE = 0.3  # nats that one of those may lose, or fall behind a rival
 CONTAINS_TOKENS = 48  # are searched under `match: contains`
 NEGLIGIBLE = 0.02  # of the likeliest token's probability
-_BROKEN = 99.0  # stands for the margin of a model that gives NaN
+BROKEN = 99.0  # stands for the margin of a model that gives NaN
 
 
 class Judge:
@@ -206,7 +206,7 @@ def _with_best_accepted(case: Case, scores: list[float]) -> tuple[Case, list[flo
 
 def _margin(case: Case, scores: list[float]) -> float:
     margin = scores[case.column] - max(scores[: case.column] + scores[case.column + 1 :])
-    return margin if math.isfinite(margin) else -_BROKEN
+    return margin if math.isfinite(margin) else -BROKEN
 
 
 def _length(case: Case) -> int:

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from cskspec.errors import Diagnostic, Location, SpecError
+from cskspec.spec.datasets import Dataset, Fields, Record, recognise
 from cskspec.spec.schema import DataFile, Item
 from cskspec.spec.tables import Table, folded, read_table
 from cskspec.spec.validation import explain, suggest
 
 _LISTS = frozenset({"answer", "choices", "also", "messages", "labels"})
+_TEST_ONLY = frozenset({"kind", "rival"})
 
 
 class Columns(NamedTuple):
@@ -22,48 +24,72 @@ class Columns(NamedTuple):
     section: str
     used: Mapping[str, str]  # field -> column
     ignored: tuple[str, ...]
-    rows: int
     location: Location  # where the spec names the file
+    dataset: str | None  # the published format that it was taken for
+    rows: int = 0
+    probes: int = 0  # that the rows of a data set gave
+    skipped: int = 0
 
 
-def read_items(
+class Contents(NamedTuple):
+    rows: list[tuple[Location, Fields, Record]]
+    dataset: Dataset | None
+    columns: Columns  # with nothing counted yet
+
+
+def read_rows(
     source: DataFile, path: Path, section: str, locate: Callable[..., Location], problems: list[Diagnostic]
-) -> tuple[list[tuple[Location, Item]], Columns]:
-    """The good rows of a file. Bad rows are added to `problems`; a file that cannot be used at all raises."""
-    names = {field: field for field in Item.model_fields} | source.columns
-    table = read_table(path, locate("file"), {folded(name) for name in names.values() if name})
+) -> Contents:
+    """Rows that cannot be parsed are added to `problems`; a file that cannot be used at all raises."""
+    names = {field: field for field in Item.model_fields if section == "test" or field not in _TEST_ONLY}
+    table = read_table(path, locate("file"), {folded(name) for name in (names | source.columns).values() if name})
     problems.extend(table.problems)
-    used = _choose_columns(source, table, locate) if table.columns else {}
-    # A row of a true-or-false file stays a statement when its label is blank or unread.
-    judged = "label" in used or "label" in map(folded, table.columns)
-
-    # A format whose records are not flat needs only to give other `fields` here.
-    items = []
-    validate = Item.__pydantic_validator__.validate_python
-    for location, row in table.rows:
-        if not (fields := _fields_of(row, used)) and not any(row.values()):
-            continue
-        if judged and "prompt" in fields and fields.keys().isdisjoint(("statement", "answer", "choices")):
-            fields["statement"] = fields.pop("prompt")
-        try:
-            items.append((location, validate(fields, strict=False)))
-        except ValidationError as failure:
-            problems.extend(explain(error, Item, location) for error in failure.errors(include_url=False))
     if not table.rows and not table.problems:
         message = f"{source.file!r} has no entries"
         problems.append(Diagnostic("empty-file", message, "Add rows, or remove it.", locate("file"), "warning"))
-    ignored = tuple(column for column in table.columns if column not in used.values())
-    return items, Columns(str(path), section, used, ignored, len(items), locate())
+    table = table._replace(rows=table.rows[: source.first])
+    if dataset := recognise(table.columns):
+        names |= dataset.columns
+        table = _flattened(table, dataset.flatten) if dataset.flatten else table
+    used = _choose_columns(source, names, table, locate) if table.columns else {}
+    # A row of a true-or-false file stays a statement when its label is blank or unread.
+    judged = "label" in used or "label" in map(folded, table.columns)
+
+    rows: list[tuple[Location, Fields, Record]] = []
+    for location, record in table.rows:
+        if (fields := _fields_of(record, used)) or any(record.values()):
+            if judged and "prompt" in fields and fields.keys().isdisjoint(("statement", "answer", "choices")):
+                fields["statement"] = fields.pop("prompt")
+            rows.append((location, fields, record))
+    read = {*used.values(), *(dataset.probe_columns if dataset else ())}
+    ignored = tuple(column for column in table.columns if column not in read)
+    columns = Columns(str(path), section, used, ignored, locate(), dataset.name if dataset else None)
+    return Contents(rows, dataset, columns)
 
 
-def _choose_columns(source: DataFile, table: Table, locate: Callable[..., Location]) -> dict[str, str]:
-    """The column for each field: the one that `columns` names, else an unclaimed one with the field's own name."""
+def as_item(fields: Fields, location: Location) -> Item:
+    try:
+        item: Item = Item.__pydantic_validator__.validate_python(fields, strict=False)
+    except ValidationError as failure:
+        raise SpecError(*(explain(error, Item, location) for error in failure.errors(include_url=False))) from None
+    return item
+
+
+def _flattened(table: Table, flatten: Callable[[Record], Fields]) -> Table:
+    rows = [(location, record | flatten(record)) for location, record in table.rows]
+    return table._replace(rows=rows, columns=list(dict.fromkeys(column for _, record in rows for column in record)))
+
+
+def _choose_columns(
+    source: DataFile, usual: Mapping[str, str], table: Table, locate: Callable[..., Location]
+) -> dict[str, str]:
+    """The column for each field: the one that `columns` names, else an unclaimed one with its usual name."""
     claimed = {folded(column) for column in source.columns.values() if column}
     if source.columns.get("statement") and not {"answer", "choices"} & source.columns.keys():
         claimed |= {"prompt", "answer", "choices"}  # the user has said that the rows are statements
     elif source.columns.get("answer") and "label" not in source.columns:
         claimed |= {"statement", "label"}
-    names = {field: field for field in Item.model_fields if field not in claimed} | source.columns
+    names = {field: name for field, name in usual.items() if field not in claimed} | source.columns
 
     used, problems = {}, []
     by_folded: dict[str, list[str]] = {}

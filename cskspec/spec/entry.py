@@ -11,6 +11,17 @@ Kind = Literal["statement", "completion", "question"]
 Role = Literal["subject", "verb", "object"]
 Token = Literal["subject", "verb", "object", "last"]
 Match = Literal["exact", "prefix", "contains"]
+PlausibilityKind = Literal[
+    "unaffected_subject",
+    "unaffected_object",
+    "affected_subject",
+    "affected_verb",
+    "affected_object",
+    "affected_paraphrase",
+    "affected_reasoning",
+]
+FactKind = Literal["efficacy", "generalisation", "specificity", "portability"]
+Probe = Literal[PlausibilityKind, FactKind]  # what a spec calls a test's `kind`
 
 ROLES: tuple[Role, ...] = ("subject", "verb", "object")
 
@@ -53,3 +64,10 @@ class Entry:
     framing: Framing = field(default_factory=Framing)
     also: tuple["Entry", ...] = ()  # other wordings, each with this entry's label or answers
     held_out: bool = True  # False for a `test` entry that also stands in `fix`, `also` or `keep`
+    probe: Probe | None = None
+    rival: str | None = None  # the answer that a fact probe's own is compared with
+    times: int = 1  # how many repeats were merged into it
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.label is not None or bool(self.answers)

@@ -46,7 +46,7 @@ Texts = Annotated[Many[Text], BeforeValidator(_listed)]  # and so will one text
 Truth = Annotated[bool, Field(strict=True), BeforeValidator(read_truth)]
 
 # Keys whose values are always the user's own words: a bare `null` is that word, and the DSL always quotes them.
-WORDING_KEYS = frozenset({"statement", "prompt", "answer", "choices", "also", "content"})
+WORDING_KEYS = frozenset({"statement", "prompt", "answer", "rival", "choices", "also", "content"})
 
 
 def topic_under(topic: str, key: str) -> str:

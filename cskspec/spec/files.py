@@ -39,4 +39,7 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_on:
+            if not gc.get_freeze_count():  # into the oldest generation, or the next allocation would walk them all
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

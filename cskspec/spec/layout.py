@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from cskspec.spec.document import Comment
 
-_SETTING_KEYS = frozenset({"version", "edit", "require", "label", "chat", "token", "match", "role", "dtype"})
+_SETTING_KEYS = frozenset(
+    {"version", "edit", "require", "label", "chat", "token", "match", "role", "dtype", "kind", "first", "skip_bad_rows"}
+)
 _SETTING = re.compile(r"(?!null$)[a-z][a-z_0-9]*|True|False|TRUE|FALSE|[-+]?\.?[0-9][-+0-9.eE]*%?")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 

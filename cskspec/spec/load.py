@@ -8,7 +8,8 @@ from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.spec.document import Document
 from cskspec.spec.entry import Entry, Framing
 from cskspec.spec.files import collector_paused, read_text
-from cskspec.spec.program import EntryReader, only_warnings, resolve
+from cskspec.spec.program import only_warnings, resolve
+from cskspec.spec.reader import EntryReader
 from cskspec.spec.repeats import reconcile
 from cskspec.spec.schema import DataFile, Origin, Spec
 from cskspec.spec.validation import validate
@@ -51,7 +52,8 @@ def read_statements(path: str | PathLike[str]) -> tuple[Entry, ...]:
     file = str(path)
     reader = EntryReader(Document(file), Path.cwd(), Framing())
     with collector_paused():
-        entries = reader.read("test", [DataFile.model_construct(file=file)])
+        reader.read("keep", [DataFile.model_construct(file=file)])
+        entries = reader.entries["keep"]
         problems = [problem for problem in reader.problems if problem.severity == "error"]
         hint = "Give every row a `statement` and a `label` of true or false."
         problems.extend(
@@ -61,6 +63,6 @@ def read_statements(path: str | PathLike[str]) -> tuple[Entry, ...]:
         )
         if not entries and not problems:
             problems.append(Diagnostic("empty-file", f"{file!r} has no statements", hint, Location(file)))
-        *_, statements = reconcile({"fix": (), "keep": (), "test": entries}, problems)
+        _, statements, _ = reconcile(reader.entries, problems)
     only_warnings(problems, file)
     return statements

@@ -1,10 +1,11 @@
 """One entry as written to one `Entry`: its kind, its roles, its answers and its framing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from cskspec.errors import Diagnostic, Location, SpecError
-from cskspec.spec.entry import ROLES, Entry, Framing, Kind, Role, Section, Span, Turn
+from cskspec.spec.entry import ROLES, Entry, Framing, Kind, Probe, Role, Section, Span, Turn
+from cskspec.spec.probes import FACT_KINDS, UNAFFECTED
 from cskspec.spec.roles import RoleError, find_roles, read_brackets
 from cskspec.spec.schema import DataFile, Item, Task
 from cskspec.spec.validation import suggest
@@ -41,6 +42,9 @@ def lower(item: Item, section: Section, outer: Framing, locate: Locate, source: 
     kind: Kind = "statement" if is_statement else "question" if item.choices else "completion"
     answers, choices = _distinct(item.answer), _distinct(item.choices)
     framing = frame(item, outer)
+    probe = item.kind or (source.kind if source else None)
+    label = True if probe == "affected_reasoning" and is_statement and item.label is None else item.label
+    rival = item.rival and item.rival.strip()
     problems = []
 
     def report(code: str, message: str, hint: str, *path: str | int) -> None:
@@ -72,6 +76,9 @@ def lower(item: Item, section: Section, outer: Framing, locate: Locate, source: 
     if framing.turns and framing.chat is False:
         hint = 'Remove `chat: false`, or clear them with system: "" and messages: [].'
         report("bad-entry", "a system prompt or messages need a chat", hint, "chat")
+    if probe or rival:
+        for fault, remedy, key in _probe_faults(probe, section, kind, label is not None, answers, rival):
+            report("bad-probe", fault, remedy, key)
     if problems:
         raise SpecError(*problems)
 
@@ -85,17 +92,40 @@ def lower(item: Item, section: Section, outer: Framing, locate: Locate, source: 
         text,
         locate(),
         roles,
-        item.label,
+        label,
         answers,
         choices,
         match if match and kind == "completion" else "exact",
         token if section == "fix" and token != "auto" else None,
         framing,
+        probe=probe,
+        rival=rival,
     )
     if not wordings:
         return entry
     also = (_reworded(entry, *wording, locate("also", index)) for index, wording in enumerate(wordings))
     return replace(entry, also=tuple(also))
+
+
+def _probe_faults(
+    probe: Probe | None, section: Section, kind: Kind, has_label: bool, answers: tuple[str, ...], rival: str | None
+) -> Iterator[tuple[str, str, str]]:
+    """Each with its hint, and the key that it is placed at."""
+    wanted = "label" if kind == "statement" else "answer"
+    if rival and probe not in FACT_KINDS:
+        yield "this entry cannot have a `rival`", f"Give it one of the kinds {', '.join(FACT_KINDS)}.", "rival"
+    elif section != "test":
+        yield f"an entry under `{section}` cannot have a `kind`", "Move it to `test`, or remove its kind.", "kind"
+    elif probe in FACT_KINDS:
+        if kind != "completion" or len(answers) != 1:
+            yield f"a test of {probe} needs a `prompt` with one `answer`", "Give those, and no `choices`.", "kind"
+        elif rival in answers:
+            yield "the rival is the answer itself", "Give the answer that it must beat, or no `rival`.", "rival"
+    elif probe in UNAFFECTED:
+        if has_label or answers:
+            yield f"an {probe} test wants whatever the base model says", f"Remove its {wanted}.", wanted
+    elif not (has_label or answers):
+        yield f"an {probe} test needs its {wanted}", f"Give the {wanted} that the edit should lead to.", "kind"
 
 
 def _reworded(entry: Entry, text: str, roles: dict[Role, Span], location: Location) -> Entry:

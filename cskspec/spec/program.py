@@ -2,22 +2,23 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from cskspec.errors import Diagnostic, Location, SpecError
-from cskspec.spec.data import Columns, read_items
+from cskspec.spec.data import Columns
 from cskspec.spec.digest import solver_digest
 from cskspec.spec.document import Document, Key
 from cskspec.spec.edit import Edit
 from cskspec.spec.entry import ROLES, Entry, Framing, Section
 from cskspec.spec.files import collector_paused, read_text
 from cskspec.spec.gates import GATES, WIDE_SPILLOVER
-from cskspec.spec.limits import MAX_ENTRIES, too_many_entries
-from cskspec.spec.lowering import frame, lower
+from cskspec.spec.lowering import frame
+from cskspec.spec.probes import FACT_KINDS, PLAUSIBILITY_KINDS, metrics_of
+from cskspec.spec.reader import EntryReader
 from cskspec.spec.repeats import reconcile
 from cskspec.spec.schema import DataFile, Item, ModelRef, Spec
 
@@ -48,7 +49,8 @@ class Program:
         """Where a value stands in the spec, as in `locate("edit", "layers")`, else its nearest parent."""
         return self.document.locate(path)
 
-    def limit(self, gate: str) -> float:
+    def limit(self, gate: str) -> float | None:
+        """None for a score that the spec makes no gate of."""
         if gate in self.require:
             return self.require[gate].limit
         return WIDE_SPILLOVER if (gate, self.edit.scope) == ("spillover", "wide") else GATES[gate].default
@@ -72,17 +74,19 @@ def resolve(spec: Spec) -> Program:
 def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
     reader = EntryReader(document, folder, frame(spec.task, Framing()))
     written: dict[Section, tuple[Item | DataFile, ...]] = {"fix": spec.fix, "keep": spec.keep, "test": spec.test}
-    sections = {section: reader.read(section, items) for section, items in written.items()}
+    for section, items in written.items():
+        reader.read(section, items)
     whole = document.complete and not has_errors(reader.problems)
     problems = [*document.problems, *reader.problems]
-    fix, keep, test = reconcile(sections, problems)
+    fix, keep, test = reconcile(reader.entries, problems)
+    problems = reader.with_skip_hint(problems)
     problems.extend(_missing_roles(fix, spec.edit))
     problems.extend(_invisible_characters((*fix, *keep, *test)))
 
     limits = spec.require.model_dump(exclude_none=True)
     require = {name: Requirement(limit, document.locate(("require", name))) for name, limit in limits.items()}
     if whole:  # else what seems to be absent may only be wrong
-        problems.extend(_idle_gates(require, fix, test))
+        problems.extend(_idle_gates(require, fix, keep, test))
         if not fix:
             hint = "Add a statement with its label, or a prompt with its answer."
             problems.append(Diagnostic("nothing-to-fix", "`fix` has no entries", hint, document.locate(["fix"])))
@@ -108,53 +112,6 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
         columns=tuple(reader.columns),
         document=document,
     )
-
-
-@dataclass
-class EntryReader:
-    """Lowers written entries and the rows of data files, and gathers what is wrong with them."""
-
-    document: Document
-    folder: Path
-    framing: Framing
-    problems: list[Diagnostic] = field(default_factory=list)
-    columns: list[Columns] = field(default_factory=list)
-    count: int = 0
-
-    def read(self, section: Section, items: Iterable[Item | DataFile]) -> list[Entry]:
-        entries: list[Entry] = []
-        for index, item in enumerate(items):
-            locate = partial(self._locate, section, index)
-            try:
-                if isinstance(item, DataFile):
-                    entries.extend(self._read_file(item, section, locate))
-                else:
-                    self.count += 1
-                    entries.append(lower(item, section, self.framing, locate))
-            except SpecError as error:
-                self.problems.extend(error.diagnostics)
-            if self.count > MAX_ENTRIES:
-                raise too_many_entries(locate())
-        return entries
-
-    def path_of(self, name: str) -> Path:
-        """Relative to the working folder if it lies there, which is how diagnostics should show it."""
-        path, here = self.folder / name, Path.cwd()
-        return path.relative_to(here) if path.is_relative_to(here) else path
-
-    def _locate(self, *path: Key) -> Location:
-        return self.document.locate(path)
-
-    def _read_file(self, source: DataFile, section: Section, locate: Callable[..., Location]) -> Iterator[Entry]:
-        rows, columns = read_items(source, self.path_of(source.file), section, locate, self.problems)
-        self.columns.append(columns)
-        self.count += len(rows)
-        framing = frame(source, self.framing)
-        for location, item in rows:
-            try:
-                yield lower(item, section, framing, lambda *_, row=location: row, source)
-            except SpecError as error:
-                self.problems.extend(error.diagnostics)
 
 
 def has_errors(problems: Iterable[Diagnostic]) -> bool:
@@ -200,12 +157,26 @@ def _invisible_characters(entries: Iterable[Entry]) -> Iterator[Diagnostic]:
 
 
 def _idle_gates(
-    require: Mapping[str, Requirement], fix: Iterable[Entry], test: Iterable[Entry]
+    require: Mapping[str, Requirement], fix: Sequence[Entry], keep: Sequence[Entry], test: Sequence[Entry]
 ) -> Iterator[Diagnostic]:
+    """The written gates that nothing could count toward, whatever the model answers."""
+    if not require:
+        return
+    plain = [entry for entry in test if not entry.probe]
+    held_out, unseen = [entry for entry in plain if entry.held_out], "with no kind that are not in `fix` or `keep`"
+    kinds = {(entry.probe, bool(entry.rival)) for entry in test if entry.probe}
+    probed = {metric for kind in kinds for metric in metrics_of(*kind)}
     needs = {
-        "relapse": (any(entry.held_out for entry in test), "`test` entries that are not in `fix` or `keep`"),
+        "relapse": (bool(held_out), f"`test` entries {unseen}"),
         "also": (any(entry.also for entry in fix), "`also` wordings to a `fix` entry"),
+        "f1": (any(entry.label is not None for entry in (*fix, *keep, *plain)), "statements with labels"),
+        "test_accuracy": (any(entry.is_labelled for entry in held_out), f"labelled `test` entries {unseen}"),
+        "probe_overall": (probed.issuperset(PLAUSIBILITY_KINDS), "`test` entries of all seven kinds"),
     }
+    for kind in (*PLAUSIBILITY_KINDS, *FACT_KINDS):
+        for name in metrics_of(kind, has_rival=True):
+            rival = "" if name in metrics_of(kind, has_rival=False) else " and a `rival`"
+            needs[name] = name in probed, f"`test` entries with `kind: {kind}`{rival}"
     for name, (present, what) in needs.items():
         if name in require and not present:
             message, hint = f"the gate `{name}` has nothing to measure", f"Add {what}, or remove the gate."

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from cskspec.errors import Diagnostic
+from cskspec.errors import Diagnostic, SpecError
 from cskspec.spec.entry import Entry, Section
 
 
@@ -18,7 +18,7 @@ def reconcile(
             fix[key] = replace(entry, also=tuple(_unseen(entry.also, seen, problems)))
 
     keep = _merged(_with_wordings(sections["keep"]), problems)
-    overridden = [entry for key, entry in keep.items() if key in seen and not _is_labelled(entry)]
+    overridden = [entry for key, entry in keep.items() if key in seen and not entry.is_labelled]
     if overridden:
         message = "under `keep` with no answer and also under `fix`, which wins"
         problems.append(_warning("keep-overridden", overridden, message, "Remove it from `keep`."))
@@ -26,20 +26,50 @@ def reconcile(
 
     test = _merged(_with_wordings(sections["test"]), problems)
     for key, entry in test.items():
-        if key in seen and _agree(seen[key], entry, problems):
+        given = seen.get(_key(entry) if entry.probe else key)
+        if given and (entry.probe or _agree(given, entry, problems)):
             test[key] = replace(entry, held_out=False)
-    if leaked := [entry for entry in test.values() if not entry.held_out]:
-        message = "under `test` and also under `fix` or `keep`, so not held out and left out of `relapse`"
-        problems.append(_warning("not-held-out", leaked, message, "Test on entries that the solver does not see."))
+    problems.extend(_leaks([entry for entry in test.values() if not entry.held_out]))
     return tuple(fix.values()), kept, tuple(test.values())
+
+
+class Precedents:
+    """Tells whether an entry contradicts those before it, in time for it to be skipped."""
+
+    def __init__(self) -> None:
+        self._first: dict[Hashable, Entry] = {}
+        self._waiting: list[Entry] = []  # most specs never ask, and should not pay for the index
+
+    def add(self, entry: Entry) -> None:
+        self._waiting.append(entry)
+
+    def require_agreement(self, entry: Entry) -> None:
+        for earlier in filter(_takes_a_side, _with_wordings(self._waiting)):
+            self._first.setdefault(_key(earlier), earlier)
+        self._waiting.clear()
+        conflicts: list[Diagnostic] = []
+        for wording in filter(_takes_a_side, _with_wordings([entry])):
+            _agree(self._first.get(_key(wording), wording), wording, conflicts)
+        if conflicts:
+            raise SpecError(*conflicts)
+
+
+def _takes_a_side(entry: Entry) -> bool:
+    return entry.is_labelled and not entry.probe
+
+
+def _leaks(repeated: Sequence[Entry]) -> Iterable[Diagnostic]:
+    hint = "Test on entries that the solver does not see."
+    if plain := [entry for entry in repeated if not entry.probe]:
+        message = "under `test` and also under `fix` or `keep`, so not held out and left out of `relapse`"
+        yield _warning("not-held-out", plain, message, hint)
+    if probes := [entry for entry in repeated if entry.probe not in (None, "efficacy")]:
+        message = "among the probes and also under `fix` or `keep`, so not held out, though still scored"
+        yield _warning("not-held-out", probes, message, hint)
 
 
 def _key(entry: Entry) -> Hashable:
     return entry.kind, entry.text, entry.framing, frozenset(entry.choices) if entry.choices else None
-
-
-def _is_labelled(entry: Entry) -> bool:
-    return entry.label is not None or bool(entry.answers)
 
 
 def _with_wordings(entries: Iterable[Entry]) -> Iterable[Entry]:
@@ -53,7 +83,7 @@ def _merged(entries: Iterable[Entry], problems: list[Diagnostic]) -> dict[Hashab
     merged: dict[Hashable, Entry] = {}
     wordings: dict[Hashable, list[Entry]] = {}
     for entry in entries:
-        key = _key(entry)
+        key = object() if entry.probe else _key(entry)  # published scores count a probe as often as it stands
         first = merged.setdefault(key, entry)
         if first is not entry and _agree(first, entry, problems):
             merged[key] = _combined(first, entry)
@@ -64,14 +94,15 @@ def _merged(entries: Iterable[Entry], problems: list[Diagnostic]) -> dict[Hashab
 
 def _combined(first: Entry, second: Entry) -> Entry:
     """One entry that is right only when both are."""
-    if not _is_labelled(first) and _is_labelled(second):
+    if not first.is_labelled and second.is_labelled:
         first, second = second, first
     answers, match = first.answers, first.match
     if second.answers:
         answers = tuple(answer for answer in answers if answer in second.answers)
         match = min(match, second.match, key=("exact", "prefix", "contains").index)
     roles = {**second.roles, **first.roles}
-    return replace(first, roles=roles, answers=answers, match=match, token=first.token or second.token)
+    token, times = first.token or second.token, first.times + second.times
+    return replace(first, roles=roles, answers=answers, match=match, token=token, times=times)
 
 
 def _unseen(entries: Iterable[Entry], seen: dict[Hashable, Entry], problems: list[Diagnostic]) -> Iterable[Entry]:
@@ -84,7 +115,7 @@ def _unseen(entries: Iterable[Entry], seen: dict[Hashable, Entry], problems: lis
 
 
 def _agree(first: Entry, second: Entry, problems: list[Diagnostic]) -> bool:
-    if not (_is_labelled(first) and _is_labelled(second)):
+    if not (first.is_labelled and second.is_labelled):
         return True
     if first.label == second.label and (not first.answers or not set(first.answers).isdisjoint(second.answers)):
         return True

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Priv
 
 from cskspec.spec.document import Document
 from cskspec.spec.edit import Edit
-from cskspec.spec.entry import Match
+from cskspec.spec.entry import Match, Probe
 from cskspec.spec.fields import Many, MaybeBlank, Section, Text, Texts, Truth, invalid, read_truth
 from cskspec.spec.gates import Require
 
@@ -70,6 +70,8 @@ class Options(Task):
 
     token: Literal["subject", "verb", "object", "last", "auto"] | None = None
     match: Match | None = None
+    kind: Probe | None = None
+    """Under `test`: the rule that it is scored by, and the metric that it counts toward."""
 
 
 class Item(Options):
@@ -81,6 +83,8 @@ class Item(Options):
     label: Truth | None = None
     answer: Texts = ()
     """The answer to teach, then any others that count as right."""
+    rival: Text | None = None
+    """For a test of efficacy, generalisation, specificity or portability: what its answer must be likelier than."""
     subject: MaybeBlank | None = None
     verb: MaybeBlank | None = None
     object: MaybeBlank | None = None
@@ -105,6 +109,10 @@ class DataFile(Options):
     file: Text
     columns: dict[str, Text | None] = Field(default_factory=dict)
     """The column for each field that is not under its own name; null leaves a field unread."""
+    first: Annotated[int, Field(ge=1)] | None = None
+    """Read only this many records."""
+    skip_bad_rows: Truth = False
+    """Leave out, and count, the rows that are incomplete or that contradict an earlier entry."""
 
 
 def _form_of_entry(entry: Any) -> str:

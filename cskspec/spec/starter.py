@@ -1,6 +1,9 @@
 """The specs that `init` writes. Both say the same, and `fmt` leaves them as they are."""
 
+from cskspec.spec.edit import Edit
+from cskspec.spec.formatting import write_spec
 from cskspec.spec.load import Syntax
+from cskspec.spec.schema import Item, ModelRef, Spec
 
 _YAML = """\
 # Check this spec with `cskspec check`, then build its patch with `cskspec compile`.
@@ -58,6 +61,17 @@ keep prompt "A baby horse is called a"
 require efficacy >= 100%
 """
 
+_IMPORTED = "# MEMIT's settings, from EasyEdit. Those at their defaults are left out."
 
-def starter(syntax: Syntax) -> str:
-    return _YAML if syntax == "yaml" else _DSL
+
+def starter(syntax: Syntax, settings: tuple[ModelRef, Edit] | None = None) -> str:
+    """`settings` replace the example's model and its commented `edit`."""
+    text = _YAML if syntax == "yaml" else _DSL
+    if settings is None:
+        return text
+    model, edit = settings
+    model_lines, _, edit_lines = write_spec(Spec(model=model, fix=(Item(prompt="a"),), edit=edit), syntax).split("\n\n")
+    title, example_model, *entries, _, gates = text.split("\n\n")
+    about_model = example_model.partition("\n")[0]
+    sections = [title, f"{about_model}\n{model_lines}", *entries, f"{_IMPORTED}\n{edit_lines.rstrip()}", gates]
+    return "\n\n".join(sections)

@@ -57,7 +57,7 @@ def _read_sheet(text: str, file: str, wanted: Collection[str]) -> Table:
                 message = f"this row has {len(cells)} cells and the header has {len(columns)}"
                 hint = f"Put double quotes around a cell that holds {delimiter!r}."
                 problems.append(Diagnostic("bad-row", message, hint, Location(file, line)))
-            elif "".join(cells).strip():
+            elif "".join(cells).strip() not in ("", "```"):  # a sheet copied from a chat ends in its code fence
                 rows.append((Location(file, line), dict(zip(columns, cells, strict=False))))
             if len(rows) + len(problems) > MAX_ENTRIES:
                 raise too_many_entries(Location(file, line))

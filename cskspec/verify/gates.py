@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cskspec.errors import Diagnostic, SpecError
-from cskspec.report.record import Gate, Row
+from cskspec.report.record import Gate, Row, Score
 from cskspec.spec import GATES, Program
 
 
@@ -12,12 +12,15 @@ class Share(NamedTuple):
     part: int
     whole: int
 
+    def __float__(self) -> float:
+        return self.part / self.whole
+
 
 def shares_of(rows: Sequence[Row]) -> dict[str, Share]:
     def right_after(rows: list[Row]) -> Share:
         return Share(sum(row.after.right for row in rows), len(rows))
 
-    tested = right_after([row for row in rows if row.held_out and row.before.right])
+    tested = right_after([row for row in rows if row.held_out and row.before.right and not row.probe])
     return {
         "efficacy": right_after([row for row in rows if row.section == "fix" and not row.before.right]),
         "also": right_after([row for row in rows if row.section == "also"]),
@@ -31,7 +34,7 @@ def require_measurable(program: Program, shares: Mapping[str, Share]) -> None:
     needs = {
         "efficacy": "`fix` entries that the model gets wrong",
         "kept": "`keep` entries",
-        "relapse": "`test` entries that the model gets right today",
+        "relapse": "`test` entries with no kind that the model gets right today",
         "spillover": "longer entries, from which neighbours can be made",
     }
     idle = [
@@ -48,12 +51,16 @@ def require_measurable(program: Program, shares: Mapping[str, Share]) -> None:
         raise SpecError(*idle)
 
 
-def decide(program: Program, figures: Mapping[str, Share | float]) -> list[Gate]:
+def decide(program: Program, figures: Mapping[str, Share | float], scores: Sequence[Score]) -> list[Gate]:
+    measured = {score.name: (score.after, score.count, score.total) for score in scores} | {
+        name: (float(figure) if figure.whole else None, *figure) if isinstance(figure, Share) else (figure, None, None)
+        for name, figure in figures.items()
+    }
     gates = []
     for name, rule in GATES.items():
-        figure, limit, written = figures[name], program.limit(name), program.require.get(name)
-        count, total = figure if isinstance(figure, Share) else (None, None)
-        value = (figure.part / figure.whole if figure.whole else None) if isinstance(figure, Share) else figure
+        if (limit := program.limit(name)) is None:
+            continue
+        (value, count, total), written = measured[name], program.require.get(name)
         gates.append(
             Gate(
                 name=name,

@@ -5,20 +5,24 @@ from collections.abc import Mapping, Sequence
 from cskspec.errors import Diagnostic
 from cskspec.prompts.case import Case
 from cskspec.report.record import Answer, Outcome, Row
-from cskspec.score.baseline import Scored, is_labelled
+from cskspec.score.baseline import Scored
+from cskspec.score.facts import is_fact, rules_of
 from cskspec.spec import Program
 from cskspec.spec.entry import Token
 
 
 def row_of(scored: Scored, after: Answer, token: Token, variants: Mapping[Scored, Sequence[Case]]) -> Row:
     case, entry = scored.case, scored.case.entry
+    as_before = is_fact(entry) and rules_of(entry)[0] == "unchanged"
     return Row(
         section=scored.part,
         kind=entry.kind,
         source=entry.location,
         text=entry.text,
-        wanted=case.names[case.wanted or 0],
-        labelled=is_labelled(entry),
+        wanted=scored.before.text if as_before else case.names[case.wanted or 0],
+        labelled=entry.is_labelled and not as_before,
+        probe=entry.probe,
+        rival=entry.rival,
         roles={role: entry.text[slice(*span)] for role, span in entry.roles.items()},
         roles_found=scored.roles_found,
         token=case.token_for(token) if scored.is_edit else None,

@@ -7,12 +7,15 @@ from cskspec.progress import track
 from cskspec.prompts.case import Case
 from cskspec.report.record import Plan, Report
 from cskspec.score.baseline import Scored
+from cskspec.score.exam import ask_again
 from cskspec.score.judge import Judge
+from cskspec.solve.change import updated_by
 from cskspec.solve.problem import Problem
 from cskspec.spec import Program
 from cskspec.verify.conflicts import advice, conflicts
 from cskspec.verify.gates import Share, decide, require_measurable, shares_of
 from cskspec.verify.rows import idle_warnings, row_of
+from cskspec.verify.scores import scores_of
 from cskspec.verify.side_effects import SideEffects
 
 
@@ -34,32 +37,28 @@ class Verifier:
         """Its `patch`, `patch_bytes` and `seconds` are for the caller to fill in."""
         program, model, encoder = self._program, self._problem.model, self._problem.encoder
         runner, given = model.exact, [each for each in self._scored if each.part != "test"]
-        with self._problem.stopwatch.timing("verify"), track("Verifying", 3) as advance:
-            weights = {
-                layer: patch.updates[name].added_to(runner.edited_weight(layer), name)
-                for layer in range(runner.depth)
-                if (name := model.family.module_name(layer)) in patch.updates
-            }
-            with runner.with_weights(weights):
-                judge = Judge(runner, encoder)
-                # Batched as they were before the patch, so that rounding alone can change no answer.
-                answers = [
-                    answer
-                    for part in (given, self._scored[len(given) :])
-                    for answer in judge.answers([each.case for each in part])
-                ]
-                advance(1)
-                spillover, flips = self._side_effects.spillover()
-                advance(1)
-                rise = self._side_effects.perplexity_rise()
-                rows = [
-                    row_of(each, after, plan.token, self._variants)
-                    for each, after in zip(self._scored, answers, strict=True)
-                ]
-                gates = decide(program, shares_of(rows) | {"spillover": spillover, "perplexity_rise": rise})
-                passed = all(gate.passed for gate in gates)
-                failed = [each.case for each, after in zip(given, answers, strict=False) if not (after.right or passed)]
-                found = conflicts(runner, encoder, failed, [each.case for each in given], plan.layers)
+        with (
+            self._problem.stopwatch.timing("verify"),
+            track("Verifying", 3) as advance,
+            updated_by(runner, patch.updates),
+        ):
+            # Batched as they were before the patch, so that rounding alone can change no answer.
+            answers = Judge(runner, encoder).answers([each.case for each in given])
+            tests = self._scored[len(given) :]
+            answers += ask_again(runner, encoder, [each.case for each in tests], [each.likeliest for each in tests])
+            advance(1)
+            spillover, flips = self._side_effects.spillover()
+            advance(1)
+            rise = self._side_effects.perplexity_rise()
+            rows = [
+                row_of(each, after, plan.token, self._variants)
+                for each, after in zip(self._scored, answers, strict=True)
+            ]
+            scores = scores_of(program, self._scored, answers)
+            gates = decide(program, shares_of(rows) | {"spillover": spillover, "perplexity_rise": rise}, scores)
+            passed = all(gate.passed for gate in gates)
+            failed = [each.case for each, after in zip(given, answers, strict=False) if not (after.right or passed)]
+            found = conflicts(runner, encoder, failed, [each.case for each in given], plan.layers)
 
         return Report(
             **dict(plan),
@@ -76,8 +75,11 @@ class Verifier:
             digest=program.digest,
             base=patch.header.base,
             device=runner.device.type,
-            metrics={gate.name: gate.value for gate in gates if gate.value is not None},
+            metrics={gate.name: gate.value for gate in gates if gate.value is not None}
+            | {score.name: score.after for score in scores},
+            base_metrics={score.name: score.before for score in scores},
             gates=gates,
+            scores=scores,
             seconds={},
             flips=flips,
             conflicts=found,

@@ -77,7 +77,7 @@ def test_report_json_holds_what_scripts_read(spec, tmp_path):
     report = json.loads((tmp_path / "out/report.json").read_text())
     assert (report["passed"], report["token"], report["layers"]) == (True, "verb", [0, 1, 2])
     assert set(report["seconds"]) >= {"trace", "statistics", "targets", "solve", "refine", "verify"}
-    assert set(report["metrics"]) == {"efficacy", "kept", "spillover", "perplexity_rise"}
+    assert set(report["metrics"]) == {"efficacy", "kept", "spillover", "perplexity_rise", "f1"}
     first = report["entries"][0]
     assert (first["before"]["text"], first["after"]["text"], first["outcome"]) == ("True", "False", "fixed")
     assert "label: false" in (tmp_path / "spec.yaml").read_text().splitlines()[first["source"][1] - 1]

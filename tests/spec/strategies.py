@@ -35,6 +35,7 @@ TASK = {
 OPTIONS = TASK | {
     "token": st.sampled_from(["subject", "verb", "object", "last", "auto"]),
     "match": st.sampled_from(["exact", "prefix", "contains"]),
+    "kind": st.sampled_from(["affected_verb", "specificity"]),
 }
 several = st.lists(texts, max_size=3)
 COMMON = OPTIONS | {"subject": texts, "verb": texts, "object": texts | st.just(""), "also": several}
@@ -43,8 +44,8 @@ entries = st.one_of(
     some(Item, {"statement": texts}, label=st.booleans()),
     some(Item, {"statement": texts}, label=st.booleans(), **COMMON),
     some(Item, {"prompt": texts, "label": st.booleans()}),
-    some(Item, {"prompt": texts}, answer=several, choices=several, **COMMON),
-    some(DataFile, {"file": texts}, columns=columns, **OPTIONS),
+    some(Item, {"prompt": texts}, answer=several, choices=several, rival=texts, **COMMON),
+    some(DataFile, {"file": texts}, columns=columns, first=st.integers(1, 9), skip_bad_rows=st.booleans(), **OPTIONS),
 )
 
 
@@ -77,5 +78,5 @@ def specs():
         keep=st.lists(entries, max_size=2),
         test=st.lists(entries, max_size=2),
         edit=edits(),
-        require=some(Require, **dict.fromkeys(GATES, st.floats(0, 1))),
+        require=st.dictionaries(st.sampled_from(list(GATES)), st.floats(0, 1), max_size=4).map(Require.model_validate),
     )

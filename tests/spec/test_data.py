@@ -56,7 +56,7 @@ def test_columns_are_chosen_and_reported(write, program):
     result = program(FIX.format("a.csv\n    columns: {statement: claim, label: expected}"), "specs/spec.yaml")
     [columns] = result.columns
     assert result.fix[0].label is True and result.fix[0].location.file == columns.file
-    assert columns[1:5] == ("fix", {"statement": "Claim", "label": "expected"}, ("label", "Notes"), 1)
+    assert (*columns[1:4], columns.rows) == ("fix", {"statement": "Claim", "label": "expected"}, ("label", "Notes"), 1)
 
 
 def test_a_misspelt_column_gets_the_nearest_one(write, errors):
@@ -114,7 +114,7 @@ def test_training_data_must_be_labelled_statements(write, name, content, code):
         ("tables", "a.json", "[{}, {}, {}, {}]"),
         ("yaml_reader", "a.yaml", "keep: [a, a, a, a]"),
         ("dsl_reader", "a.csk", 'keep "a"\n' * 4),
-        ("program", "a.yaml", "model: m\nfix: [a, b]\nkeep: [c, d]"),
+        ("reader", "a.yaml", "model: m\nfix: [a, b]\nkeep: [c, d]"),
     ],
 )
 def test_too_many_entries_are_refused(write, monkeypatch, module, name, content):

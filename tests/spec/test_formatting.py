@@ -92,4 +92,5 @@ def test_the_manual_shows_one_spec_in_both_syntaxes(write):
 
 def test_the_manual_lists_every_gate_with_its_default():
     for name, gate in GATES.items():
-        assert f"| `{name}` | {gate.direction.replace('_', ' ')} {gate.default * 100:g}% |" in MANUAL
+        if gate.default is not None:
+            assert f"| `{name}` | {gate.direction.replace('_', ' ')} {gate.default * 100:g}% |" in MANUAL

@@ -34,7 +34,7 @@ def pose(program: Program, model: Model, stopwatch: Stopwatch) -> tuple[Problem,
     encoder = Encoder(model)
     with stopwatch.timing("score"):
         judge = Judge(model.exact, encoder)
-        given, tests = score_given(program, judge, encoder), score_tests(program, judge, encoder)
+        given, tests = score_given(program, judge, encoder), score_tests(program, model, encoder)
         variants = widen(given, encoder) if program.edit.scope == "wide" else {}
     edits, holds = [each for each in given if each.is_edit], [each for each in given if not each.is_edit]
     widened = [case for cases in variants.values() for case in cases]

@@ -50,10 +50,8 @@ def _row(draft: Draft, model: str, task: Framing) -> Row:
     if source.kind == "statement":
         row |= {"statement": draft.text, "label": draft.label}
     else:
-        # Beside a column of labels, a prompt with neither answer nor choices would be read as a statement.
-        choices = source.choices if source.choices or not draft.answers else None
         match = source.match if draft.answers and source.match != "exact" else None
-        row |= {"prompt": draft.text, "choices": choices, "answer": draft.answers or None, "match": match}
+        row |= {"prompt": draft.text, "choices": source.choices or None, "answer": draft.answers or None, "match": match}
     row |= _overrides(source.framing, task) | {"source": source.text, "provenance": "model-labelled", "model": model}
     return {column: cell for column, cell in row.items() if cell is not None}
 

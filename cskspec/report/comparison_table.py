@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from cskspec.report import wording
 from cskspec.report.comparison import Comparison, Run
-from cskspec.report.formats import _fence
+from cskspec.report.formats import fence
 from cskspec.report.sheet import render_sheet
 from cskspec.report.wording import printable
 
@@ -89,7 +89,7 @@ def _markdown_lines(comparison: Comparison) -> Iterator[str]:
 def _code(text: str) -> str:
     """In a code span, users' text cannot become a link, a mention or markup."""
     text = printable(text)
-    return f"{_fence(text, 1)} {text} {_fence(text, 1)}"
+    return f"{fence(text, 1)} {text} {fence(text, 1)}"
 
 
 def _sheet_rows(comparison: Comparison) -> Iterator[list[object]]:

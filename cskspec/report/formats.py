@@ -131,7 +131,7 @@ def _markdown(results: list[_Result]) -> Iterator[str]:
     shown_each = max(1, _SUMMARY_FINDINGS // max(1, len(results)))
     for result in results:
         spec = printable(result.spec)
-        yield f"### {'Passed' if result.passed else 'Failed'}: {_fence(spec, 1)} {spec} {_fence(spec, 1)}\n"
+        yield f"### {'Passed' if result.passed else 'Failed'}: {fence(spec, 1)} {spec} {fence(spec, 1)}\n"
         if result.report:
             yield f"{wording.summary(result.report)} Patch: {wording.patch_summary(result.report)}.\n"
             yield from _markdown_gates(result.report)
@@ -165,10 +165,10 @@ def _markdown_scores(report: Report) -> Iterator[str]:
 def _markdown_block(title: str, lines: list[str]) -> Iterator[str]:
     if lines:
         text = "\n".join(wording.clipped(line, _SUMMARY_LINE_LENGTH) for line in lines)
-        yield f"**{title}**\n\n{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}\n"
+        yield f"**{title}**\n\n{fence(text, 3)}text\n{text}\n{fence(text, 3)}\n"
 
 
-def _fence(text: str, shortest: int) -> str:
+def fence(text: str, shortest: int) -> str:
     """More backticks than `text` has in a row, so that it cannot end its own code."""
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cskspec.engine.forest import Tokens
+from cskspec.engine.model import Model
 from cskspec.english import with_roles
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.case import Case
@@ -60,8 +61,8 @@ def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored
     return scored
 
 
-def score_tests(program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
-    asked = ask_base(encoder._model, encoder, program.test)
+def score_tests(program: Program, model: Model, encoder: Encoder) -> list[Scored]:
+    asked = ask_base(model, encoder, program.test)
     return [Scored("test", case, before, False, likeliest) for case, before, likeliest in asked]
 
 

@@ -53,12 +53,12 @@ def read_rows(
         table = _flattened(table, dataset.flatten) if dataset.flatten else table
     used = _choose_columns(source, names, table, locate) if table.columns else {}
     # A row of a true-or-false file stays a statement when its label is blank or unread.
-    judged = "label" in used or "label" in map(folded, table.columns)
+    judged = "statement" not in used and ("label" in used or "label" in map(folded, table.columns))
 
     rows: list[tuple[Location, Fields, Record]] = []
     for location, record in table.rows:
         if (fields := _fields_of(record, used)) or any(record.values()):
-            if judged and "prompt" in fields and fields.keys().isdisjoint(("statement", "answer", "choices")):
+            if judged and "prompt" in fields and fields.keys().isdisjoint(("answer", "choices")):
                 fields["statement"] = fields.pop("prompt")
             rows.append((location, fields, record))
     read = {*used.values(), *(dataset.probe_columns if dataset else ())}

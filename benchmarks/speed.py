@@ -23,7 +23,7 @@ from cskspec.solve.targets import find_targets
 from cskspec.spec import Edit, read_statements
 from cskspec.spec.entry import ROLES
 from cskspec.storage.checkpoint import locate
-from cskspec.trace.effects import noise_for, trace_case
+from cskspec.trace.effects import Recipe, Site, noise_for, trace_case
 from tests import reference
 
 
@@ -95,21 +95,22 @@ def compare_traces(model, encoder, cases, sample, rate):
     blocks = model.network.get_submodule(model.family.blocks)
 
     def ours(case):
-        return trace_case(model.fast, encoder, case, dict.fromkeys(ROLES, range(len(case.prompt))))
+        sites = [Site(role, position) for role in ROLES for position in range(len(case.prompt))]
+        return trace_case(model.fast, encoder, case, sites, Recipe()).indirect
 
     def theirs(case, role):
         span = case.spans[role]
-        noise = noise_for(model.fast, case.prompt[span.start : span.stop])
+        noise = noise_for(model.fast, case.prompt[span.start : span.stop], Recipe())
         return reference.trace(model.network, blocks, case.prompt, case.answer, span, noise)[1]
 
     # The same statements on both sides, since the time grows with the square of the length.
     cases = cases[:sample]
     ours(cases[0])
     fast, seconds, operations = timed(lambda: [ours(case) for case in cases])
-    plain, plain_seconds, _ = timed(lambda: [{role: theirs(case, role) for role in ROLES} for case in cases])
+    plain, plain_seconds, _ = timed(lambda: [torch.cat([theirs(case, role) for role in ROLES]) for case in cases])
     grids = len(ROLES) * len(cases)
     report("Tracing", "grid", seconds / grids, grids, plain_seconds / grids, grids)
-    error = max((a[role].indirect - b[role]).abs().max() for a, b in zip(fast, plain, strict=True) for role in ROLES)
+    error = (torch.cat(fast) - torch.cat(plain)).abs().max()
     print(f"  {operations / seconds / rate:.0%} of the matrix-product rate; effects differ by at most {error:.3f}")
 
 

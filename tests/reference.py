@@ -3,7 +3,7 @@
 The fast path is tested against this, and the benchmark times it as the baseline. It shares no code with the package.
 """
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -116,8 +116,12 @@ def update_weights(model, projections, last_block, edits, goals, costs):
 
 
 @torch.no_grad()
-def trace(model, blocks, prompt, answer, span, noise):
-    """The total effect, and the indirect effects by token and layer. `noise` is `[samples, span, width]`."""
+def trace(model, blocks, prompt, answer, span, noise, *, window=1, severed=(), positions=None, prior=None):
+    """The total effect, and the indirect effects by token and layer. `noise` is `[samples, span, width]`.
+
+    `blocks` has a module for each layer, and a `window` of their outputs is restored. The `severed` modules keep
+    their corrupted outputs at the restored token. `prior` maps each label's token to its probability for PMI.
+    """
     tokens = torch.tensor([[*prompt, *answer[:-1]]]).expand(1 + len(noise), -1)  # the first row stays clean
 
     def corrupt(_inputs, embeddings):
@@ -125,23 +129,34 @@ def trace(model, blocks, prompt, answer, span, noise):
         embeddings[1:, span.start : span.stop] += noise
         return embeddings
 
-    def probabilities():
-        with hooked(model.get_input_embeddings(), corrupt):
+    def probabilities(hooks):
+        with ExitStack() as stack:
+            for module, change in [(model.get_input_embeddings(), corrupt), *hooks]:
+                stack.enter_context(hooked(module, change))
             predictions = model(tokens, use_cache=False).logits[:, len(prompt) - 1 :].softmax(-1)
         rows = predictions[:, range(len(answer)), list(answer)].prod(-1)
+        if prior:
+            rows = rows / prior[answer[0]] / sum(predictions[:, 0, label] / prior[label] for label in prior)
         return rows[0], rows[1:].mean()
 
-    def restore(position):
-        def change(_inputs, hidden):
-            hidden[1:, position] = hidden[0, position]
-            return hidden
+    def overwrite(position, source=None):
+        def change(_inputs, output):
+            hidden = output.view(*tokens.shape, -1)  # OPT's MLP works on one flat row
+            hidden[1:, position] = hidden[0, position] if source is None else source.view_as(hidden)[1:, position]
+            return output
 
         return change
 
-    clean, corrupted = probabilities()
-    effects = torch.zeros(len(prompt), len(blocks))
-    for position in range(len(prompt)):
-        for layer, block in enumerate(blocks):
-            with hooked(block, restore(position)):
-                effects[position, layer] = probabilities()[1] - corrupted
+    frozen = {}
+    clean, corrupted = probabilities(
+        [(module, lambda _, output, module=module: frozen.setdefault(module, output).clone()) for module in severed]
+    )
+    positions = range(len(prompt)) if positions is None else positions
+    effects = torch.zeros(len(positions), len(blocks))
+    for row, position in enumerate(positions):
+        for layer in range(len(blocks)):
+            first = layer - window // 2
+            hooks = [(block, overwrite(position)) for block in blocks[max(0, first) : first + window]]
+            hooks += [(module, overwrite(position, frozen[module])) for module in severed]
+            effects[row, layer] = probabilities(hooks)[1] - corrupted
     return float(clean - corrupted), effects

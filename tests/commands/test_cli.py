@@ -13,7 +13,7 @@ import torch
 import cskspec
 from cskspec.patch.file import read_patch
 from cskspec.solve import statistics
-from cskspec.trace import summary
+from cskspec.trace import sample
 
 ROOT = Path(__file__).parents[2]
 WATCHED = (
@@ -115,9 +115,9 @@ def test_check_and_an_unchanged_compile_import_no_torch(spec, tmp_path):
 def test_adding_an_entry_reuses_the_statistics_and_the_other_entries_traces(spec, rows, tmp_path, monkeypatch):
     edit = {"token": "verb", "layers": {"rule": "earliest", "window": 2}}
     cskspec.compile(spec(keep=rows[10:20], edit=edit), tmp_path)
-    traced, trace_case = [], summary.trace_case
+    traced, trace_case = [], sample.trace_case
     monkeypatch.setattr(statistics, "second_moments", lambda *_: pytest.fail("the statistics were computed again"))
-    monkeypatch.setattr(summary, "trace_case", lambda *given: traced.append(given[2].entry.text) or trace_case(*given))
+    monkeypatch.setattr(sample, "trace_case", lambda *given: traced.append(given[2].entry.text) or trace_case(*given))
     cskspec.compile(spec(keep=[*rows[10:20], {"statement": "cats drink cold water"}], edit=edit), tmp_path)
     assert traced == ["cats drink cold water"]
 

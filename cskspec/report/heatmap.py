@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cskspec.report.record import Trace
 
-_SMALLEST_SCALE = 0.05  # in probability: below it, full colour would draw noise as structure
+SMALLEST_SCALE = 0.05  # in probability: below it, full colour would draw noise as structure
 _MOST_TICKS = 12
 
 
@@ -23,7 +23,7 @@ class HeatMap(NamedTuple):
 
 def heat_maps(traces: Sequence[Trace]) -> list[HeatMap]:
     sizes = (abs(effect) for trace in traces for row in trace.effects.values() for effect in row)
-    scale = max([_SMALLEST_SCALE, *filter(math.isfinite, sizes)])
+    scale = max([SMALLEST_SCALE, *filter(math.isfinite, sizes)])
 
     def cell(effect: float) -> Cell:
         return Cell(effect, round(100 * abs(effect) / scale) if math.isfinite(effect) else 0)

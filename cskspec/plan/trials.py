@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from cskspec.engine.forest import batches
+from cskspec.plan.candidates import Candidate
 from cskspec.progress import track
 from cskspec.prompts.case import Case
 from cskspec.report.record import Trial
@@ -23,12 +24,6 @@ from cskspec.spec.entry import Token
 
 EDITS = {"memit_csk": 96, "refined": 24}
 TOKENS_PER_EDIT = 12  # long prompts make for a smaller sample
-
-
-class Candidate(NamedTuple):
-    token: Token
-    layers: tuple[int, ...]
-    rule: str
 
 
 class _Result(NamedTuple):
@@ -78,7 +73,7 @@ class Trials:
 
     def _try(self, candidate: Candidate) -> _Result:
         runner, encoder, settings = self._runner, self._problem.encoder, self._problem.settings
-        token, layers, _ = candidate
+        token, layers = candidate.token, candidate.layers
         guards = self._guards
         sites = sites_of(encoder, self._edits, token)
         if (token, layers[-1]) not in self._targets:

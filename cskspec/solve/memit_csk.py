@@ -1,10 +1,10 @@
 """`method: memit_csk`: the paper's method, with all its edits in one batched solve."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from cskspec.solve.change import Change
 from cskspec.solve.closed_form import spread_targets
-from cskspec.solve.metric import KeyMetric
 from cskspec.solve.problem import Problem
 from cskspec.solve.sites import sites_of
 from cskspec.solve.targets import find_targets
@@ -13,11 +13,10 @@ from cskspec.spec.entry import Token
 
 def memit_csk(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, Change]:
     runner, encoder, settings = problem.model.fast, problem.encoder, problem.settings
-    statistics = problem.statistics(layers)
     with problem.stopwatch.timing("targets"):
         cases = [each.case for each in problem.edits] + problem.variants
         sites = sites_of(encoder, cases, token, problem.corpus.prefixes(settings.prefixes))
-        targets = find_targets(runner, encoder, sites, layers[-1], settings, "Searching for targets")
+        search = partial(find_targets, runner, encoder, sites, layers[-1], settings, "Searching for targets")
+        targets = problem.targets(token, layers[-1], search)
     with problem.stopwatch.timing("solve"):
-        metrics = {layer: KeyMetric(layer, moment, runner.device) for layer, moment in statistics.items()}
-        return spread_targets(runner, sites, targets, layers, metrics, settings.statistics_weight)
+        return spread_targets(runner, sites, targets, layers, problem.metrics(layers), settings.statistics_weight)

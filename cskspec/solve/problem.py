@@ -1,6 +1,6 @@
 """All that a method is given. The spec's tests and gates are not in it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from torch import Tensor
@@ -11,11 +11,14 @@ from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import Encoder
 from cskspec.prompts.neighbours import Neighbourhood
 from cskspec.score.baseline import Scored
+from cskspec.solve.metric import KeyMetric
 from cskspec.solve.statistics import key_statistics
 from cskspec.spec import Edit
+from cskspec.spec.entry import Token
 from cskspec.stopwatch import Stopwatch
 
 CLOSED_FORM_EDITS = 8  # with more, the closed form moves other answers in ways that refinement does not undo
+METRICS_KEPT = 12  # layers. One takes 0.2 GB on GPT-2 Large
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,17 @@ class Problem:
     neighbourhood: Neighbourhood
     corpus: Corpus
     stopwatch: Stopwatch
+    # Work that a copy with other settings shares, as the trials of a search do.
     _statistics: dict[int, Tensor] = field(default_factory=dict)
+    _metrics: dict[int, KeyMetric] = field(default_factory=dict)  # the most recently used last
+    _targets: dict[tuple[Token, int, Edit], Tensor] = field(default_factory=dict)
 
     @property
     def uses_closed_form(self) -> bool:
-        """Only the closed form works at one token. Refinement trains at all of them."""
-        start = self.settings.start
+        """Only the closed form works at one token. Refinement and fine-tuning train at all of them."""
+        method, start = self.settings.method, self.settings.start
         few = len(self.edits) <= CLOSED_FORM_EDITS
-        return self.settings.method == "memit_csk" or start == "closed_form" or (start == "auto" and few)
+        return method == "memit_csk" or (method == "refined" and (start == "closed_form" or (start == "auto" and few)))
 
     def statistics(self, layers: Iterable[int]) -> dict[int, Tensor]:
         with self.stopwatch.timing("statistics"):
@@ -44,3 +50,20 @@ class Problem:
             missing, openings = set(layers) - set(self._statistics), self.settings.method == "memit_csk"
             self._statistics.update(key_statistics(self.model, self.corpus, missing, openings=openings))
         return {layer: self._statistics[layer] for layer in layers}
+
+    def metrics(self, layers: Sequence[int]) -> dict[int, KeyMetric]:
+        """The statistics, factored."""
+        metrics = {
+            layer: self._metrics.pop(layer, None) or KeyMetric(layer, moment, self.model.fast.device)
+            for layer, moment in self.statistics(layers).items()
+        }
+        self._metrics.update(metrics)
+        for layer in list(self._metrics)[:-METRICS_KEPT]:
+            del self._metrics[layer]
+        return metrics
+
+    def targets(self, token: Token, layer: int, find: Callable[[], Tensor]) -> Tensor:
+        """They depend on a window's last layer only, so windows that end alike share them."""
+        if (key := (token, layer, self.settings)) not in self._targets:
+            self._targets[key] = find()
+        return self._targets[key]

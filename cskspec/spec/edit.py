@@ -80,6 +80,8 @@ Layers = Annotated[
 
 class Edit(Section):
     token: Literal["subject", "verb", "object", "last", "auto"] = "auto"
+    prefer: Literal["subject", "verb", "object"] | None = None
+    """Settles `token: auto` on this role. Unlike `token`, it lets an entry that lacks the role use another."""
     layers: Layers = "auto"
     method: Literal["refined", "memit_csk", "finetune"] = "refined"
     scope: Literal["narrow", "wide"] = "narrow"

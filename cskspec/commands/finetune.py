@@ -59,10 +59,9 @@ def finetune(
     # The embeddings and the head stay as they are: a few thousand statements would only spoil them.
     weights = list(loaded.network.get_submodule(loaded.family.blocks).requires_grad_(True).parameters())
     runner = Runner(loaded.network, loaded.family, loaded.fast.dtype, trainable=True)
-    training = train(
+    losses = train(
         runner, weights, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed
     )
-    losses = list(training)
     _require(all(weight.isfinite().all() for weight in weights), "training diverged; lower the rate")
 
     with new_folder(Path(output)) as folder, quiet():

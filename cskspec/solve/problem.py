@@ -53,11 +53,10 @@ class Problem:
 
     def metrics(self, layers: Sequence[int]) -> dict[int, KeyMetric]:
         """The statistics, factored."""
-        metrics = {
-            layer: self._metrics.pop(layer, None) or KeyMetric(layer, moment, self.model.fast.device)
-            for layer, moment in self.statistics(layers).items()
-        }
-        self._metrics.update(metrics)
+        for layer, moment in self.statistics(layers).items():
+            known = self._metrics.pop(layer, None)
+            self._metrics[layer] = known or KeyMetric(layer, moment, self.model.fast.device)
+        metrics = {layer: self._metrics[layer] for layer in layers}
         for layer in list(self._metrics)[:-METRICS_KEPT]:
             del self._metrics[layer]
         return metrics

@@ -1,7 +1,6 @@
 """`method: finetune`: the paper's baseline, which trains on the mistakes alone and keeps its best epoch."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from typing import NamedTuple
 
 import torch
@@ -31,25 +30,28 @@ def repair(problem: Problem, layers: Sequence[int]) -> dict[str, Update]:
     model.exact.shed()  # training takes five times the weights' memory
     runner.shed()
     learners = {name: _Learner(module, runner.dtype) for name, module in runner.edited_matrices(layers).items()}
-    epochs = train(
-        runner,
-        [learner.weight for learner in learners.values()],
-        problem.encoder,
-        [each.case for each in problem.edits] + problem.variants,
-        epochs=settings.epochs,
-        rate=settings.learning_rate,
-        batch_size=settings.batch_size,
-        seed=settings.seed,
-    )
-    best, updates = _Standing(-1, 0), {}
-    with problem.stopwatch.timing("solve"), runner.with_modules(learners), closing(epochs):
-        for _ in epochs:
-            if (standing := _standing(problem)) > best:
-                best = standing
-                for name, learner in learners.items():
-                    updates[name] = learner.update()
-            if best == _PERFECT:
-                break
+    standings: list[_Standing] = []
+    updates: dict[str, Update] = {}
+
+    def keep_if_best() -> bool:
+        standing = _standing(problem)
+        if all(standing > earlier for earlier in standings):
+            updates.update((name, learner.update()) for name, learner in learners.items())
+        standings.append(standing)
+        return standing == _PERFECT
+
+    with problem.stopwatch.timing("solve"), runner.with_modules(learners):
+        train(
+            runner,
+            [learner.weight for learner in learners.values()],
+            problem.encoder,
+            [each.case for each in problem.edits] + problem.variants,
+            epochs=settings.epochs,
+            rate=settings.learning_rate,
+            batch_size=settings.batch_size,
+            seed=settings.seed,
+            is_done=keep_if_best,
+        )
     return updates
 
 

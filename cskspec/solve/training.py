@@ -1,7 +1,7 @@
 """Ordinary fine-tuning of a model's blocks on the answers of some cases."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -29,11 +29,12 @@ def train(
     rate: float,
     batch_size: int,
     seed: int,
-) -> Generator[float, None, None]:
-    """Change the fp32 `parameters` that `runner` works with, and yield each epoch's mean loss.
+    is_done: Callable[[], bool] = lambda: False,
+) -> list[float]:
+    """Change the fp32 `parameters` that `runner` works with, and give each epoch's mean loss.
 
-    Between epochs dropout is off, so the runner can be scored. Without `anchors`, a model that is trained on labels
-    soon writes nothing else.
+    `is_done` is asked after each epoch, with dropout off. Without `anchors`, a model that is trained on labels soon
+    writes nothing else.
     """
     steps = epochs * math.ceil(len(cases) / batch_size)
     optimizer = torch.optim.AdamW(parameters, lr=rate, fused=True)
@@ -53,6 +54,7 @@ def train(
         schedule.step()
         return total
 
+    losses = []
     with torch.random.fork_rng(), track("Fine-tuning", steps) as advance:
         torch.manual_seed(seed)  # dropout draws from the global generator
         for _ in range(epochs):
@@ -61,7 +63,10 @@ def train(
                 for indices in torch.randperm(len(cases)).split(min(batch_size, len(cases))):
                     total += step([cases[index] for index in indices])
                     advance(1)
-            yield total / len(cases)
+            losses.append(total / len(cases))
+            if is_done():
+                break
+    return losses
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import cskspec
 from cskspec.cli.common import Device, SpecPath, app, say, working
 from cskspec.workers import is_leader
 
@@ -20,11 +21,10 @@ def tune(
     device: Device = None,
 ) -> None:
     """Search the token, layers and settings, and write the winner as a spec."""
-    from cskspec.commands.tune import tune
     from cskspec.report import terminal
 
     with working(spec, "text"):
-        tuning = tune(spec, output, trials=trials, device=device)
+        tuning = cskspec.tune(spec, output, trials=trials, device=device)
     if is_leader():
         for line in (*tuning.table(), "", tuning.summary()):
             say(line)

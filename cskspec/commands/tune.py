@@ -46,9 +46,8 @@ def tune(
     with loaded(program, checkpoint, device, stopwatch := Stopwatch()) as model:
         whole, _ = pose(replace(program, test=(), require={}), model, stopwatch)
         if not whole.edits:
-            raise _nothing_to_tune(
-                "the model gets every `fix` entry right", "Add some of its mistakes.", program, "fix"
-            )
+            message = "the model gets every `fix` entry right"
+            raise _nothing_to_tune(message, "Add some of its mistakes.", program, "fix")
         objective = Objective(whole, model.cache_key(solver_key(program, checkpoint, device)))
         space = space_of(objective.problem, program.locate("edit", "layers"))
         tried = _search(space, objective, trials, program.edit.seed)

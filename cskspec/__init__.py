@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cskspec.commands.check import check as check
+    from cskspec.commands.compare import compare as compare
     from cskspec.commands.compile import compile as compile
     from cskspec.commands.compile import verify_patch as verify_patch
     from cskspec.commands.finetune import finetune as finetune
+    from cskspec.commands.probe import draft_probes as draft_probes
+    from cskspec.commands.trace import causal_trace as causal_trace
+    from cskspec.commands.tune import tune as tune
     from cskspec.commands.write import fmt as fmt
     from cskspec.commands.write import init as init
     from cskspec.errors import CskspecError as CskspecError

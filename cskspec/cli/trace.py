@@ -37,10 +37,8 @@ def trace(
         loaded = cskspec.load_spec(spec)
         if is_leader():
             terminal.print_program(resolve(loaded))
-        from cskspec.commands.trace import causal_trace  # imports torch, which a wrong spec need not wait for
-
         names: dict[str, Any] = {"roles": role or (), "kinds": kind or ()}  # which the API checks
-        report = causal_trace(
+        report = cskspec.causal_trace(
             loaded, output, patch=patch, device=device, statements=statements, samples=samples, pmi=pmi, **names
         )
     if is_leader():

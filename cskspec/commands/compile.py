@@ -6,8 +6,7 @@ from tempfile import TemporaryDirectory
 
 from cskspec.commands.check import require_fresh
 from cskspec.commands.drafts import Draft, solver_key
-from cskspec.commands.opening import opened, require_writable
-from cskspec.errors import Diagnostic, SpecError
+from cskspec.commands.opening import opened, require_base, require_writable
 from cskspec.patch.header import read_header
 from cskspec.patch.verdict import with_verdict
 from cskspec.report.folder import patch_name, write_outputs
@@ -50,9 +49,7 @@ def verify_patch(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *
     program, checkpoint = opened(spec)
     header = read_header(Path(patch))
     require_fresh(program, header, Path(patch))
-    if header.base != checkpoint.fingerprint:
-        message = f"{patch} was compiled for another model than {checkpoint.name}"
-        raise SpecError(Diagnostic("wrong-base", message, "Compile the spec again.", program.locate("model")))
+    require_base(program, checkpoint, header, Path(patch))
     with stopwatch.timing("load"):
         from cskspec.commands.passes import run_verify
 

@@ -54,7 +54,7 @@ def finetune(
     loaded = load_model(locate(str(model)), pick_device(device), "float32")
     encoder = Encoder(loaded)
     cases = encoder.cases(entries)
-    texts = [text[:_ANCHOR_LENGTH] for text in Corpus(loaded, encoder).texts[:_ANCHOR_TEXTS]]
+    texts = Corpus(loaded, encoder).snippets(_ANCHOR_TEXTS, _ANCHOR_LENGTH)
     anchors = TextAnchors(loaded.fast, texts)
     # The embeddings and the head stay as they are: a few thousand statements would only spoil them.
     weights = list(loaded.network.get_submodule(loaded.family.blocks).requires_grad_(True).parameters())

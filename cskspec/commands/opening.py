@@ -4,7 +4,8 @@ import os
 from os import PathLike
 from pathlib import Path
 
-from cskspec.errors import Diagnostic, RunError
+from cskspec.errors import Diagnostic, RunError, SpecError
+from cskspec.patch.header import Header
 from cskspec.spec import Program, Spec, load_spec, resolve
 from cskspec.storage.checkpoint import Checkpoint, locate
 
@@ -12,6 +13,12 @@ from cskspec.storage.checkpoint import Checkpoint, locate
 def opened(spec: Spec | str | PathLike[str]) -> tuple[Program, Checkpoint]:
     program = resolve(spec if isinstance(spec, Spec) else load_spec(spec))
     return program, locate(program.model.name, program.model.revision, program.folder)
+
+
+def require_base(program: Program, checkpoint: Checkpoint, header: Header, patch: Path) -> None:
+    if header.base != checkpoint.fingerprint:
+        message = f"{patch} was compiled for another model than {checkpoint.name}"
+        raise SpecError(Diagnostic("wrong-base", message, "Compile the spec again.", program.locate("model")))
 
 
 def require_writable(folder: Path) -> None:

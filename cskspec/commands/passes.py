@@ -14,6 +14,7 @@ from cskspec.solve.problem import Problem
 from cskspec.spec import Program
 from cskspec.stopwatch import Stopwatch
 from cskspec.storage.checkpoint import Checkpoint
+from cskspec.verify.verifier import Verifier
 
 
 def run_compile(
@@ -21,7 +22,8 @@ def run_compile(
 ) -> Report:
     """Solve into `draft` unless the cache has filled it, and measure its file as that is read back."""
     with loaded(program, checkpoint, device, stopwatch) as model:
-        problem, verifier = pose(program, model, stopwatch)
+        problem = pose(program, model, stopwatch)
+        verifier = Verifier(program, problem)
         plan = draft.plan
         # If one process has to solve, all must, or it would wait for the others for ever.
         if any(team.gathered(plan is None)) or plan is None:
@@ -38,8 +40,7 @@ def run_verify(
     why = ["The token and the layers are those that the patch records."]
     plan = Plan.model_validate({"token": patch.header.token, "layers": patch.header.layers, "why": why})
     with loaded(program, checkpoint, device, stopwatch) as model:
-        _, verifier = pose(program, model, stopwatch)
-        return verifier.report(patch, plan)
+        return Verifier(program, pose(program, model, stopwatch)).report(patch, plan)
 
 
 def _solve_into(path: Path, problem: Problem, plan: Plan, digest: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from cskspec.commands.loading import loaded
-from cskspec.commands.opening import opened, require_writable
+from cskspec.commands.opening import opened, require_base, require_writable
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.file import read_patch
 from cskspec.plan.windows import candidate_rules, window
@@ -54,9 +54,8 @@ def causal_trace(
     require_writable(Path(output))
     require_ours(Path(output))
     change = None if patch is None else read_patch(Path(patch))
-    if change and change.header.base != checkpoint.fingerprint:
-        message = f"{patch} was compiled for another model than {checkpoint.name}"
-        raise SpecError(Diagnostic("wrong-base", message, "Compile the spec again.", program.locate("model")))
+    if change and patch:
+        require_base(program, checkpoint, change.header, Path(patch))
 
     with loaded(program, checkpoint, device, stopwatch) as model:
         traces = study(program, model, change, scope, stopwatch)

@@ -1,7 +1,6 @@
 """`tune`: searches a spec's open settings, and writes the spec again with the best ones pinned."""
 
 import os
-from dataclasses import replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -44,7 +43,7 @@ def tune(
     _require_a_search(program, trials, destination)
 
     with loaded(program, checkpoint, device, stopwatch := Stopwatch()) as model:
-        whole, _ = pose(replace(program, test=(), require={}), model, stopwatch)
+        whole = pose(program, model, stopwatch)
         if not whole.edits:
             message = "the model gets every `fix` entry right"
             raise _nothing_to_tune(message, "Add some of its mistakes.", program, "fix")
@@ -103,7 +102,7 @@ def _pins(problem: Problem, winner: Trial) -> dict[str, str]:
     """The keys of `edit` that make a compile do as the winner did, as they are written."""
     edit, pins = problem.settings, {}
     if edit.token == "auto" and not edit.prefer and problem.uses_closed_form:
-        fixes = [each.case for each in problem.edits + problem.holds if each.part == "fix"]
+        fixes = [each.case for each in problem.given if each.part == "fix"]
         # `token` refuses an entry that lacks the role.
         in_all = all(case.entry.token or winner.token in case.spans for case in fixes)
         pins["token" if in_all else "prefer"] = str(winner.token)

@@ -41,6 +41,10 @@ class Corpus:
         random.Random(0).shuffle(pieces)  # a long file is sampled evenly
         return [*pieces, *own][: self._count]
 
+    def snippets(self, count: int, length: int) -> Sequence[Tokens]:
+        """A little text, for a caller that has no use for the rest."""
+        return self._write((0, count), min(length, self._length))
+
     @cached_property
     def passages(self) -> list[Tokens]:
         """`texts`, joined to several lengths: a model's keys depend on how far into its context they stand."""
@@ -82,19 +86,21 @@ class Corpus:
 
         def write() -> dict[str, torch.Tensor]:
             sizes = [len(part) for part in torch.arange(count).chunk(math.ceil(count / _BATCH))]
-            parts = team.each(self._write, list(enumerate(sizes)), "Writing general text")
+            parts = team.each(
+                lambda job: self._write(job, self._length), list(enumerate(sizes)), "Writing general text"
+            )
             return {"tokens": torch.tensor([text for part in parts for text in part])}
 
         stored = team.cached("text", self._model.cache_key("text", self._length, count), write)
         return [tuple(text) for text in stored["tokens"].tolist()]
 
-    def _write(self, job: tuple[int, int]) -> Sequence[Tokens]:
+    def _write(self, job: tuple[int, int], length: int) -> Sequence[Tokens]:
         seed, count = job
         encoder = self._encoder
         # A model that was fine-tuned on labels alone would write nothing but labels.
         banned = [*encoder.special, *encoder.stops, *encoder.label_tokens]
         allowed = sorted(set(range(encoder.vocabulary)) - set(banned))
         prompts = [(*encoder.start, token) for token in random.Random(seed).choices(allowed, k=count)]
-        lengths = [self._length - len(prompt) for prompt in prompts]
+        lengths = [length - len(prompt) for prompt in prompts]
         written = continuations(self._model.fast, prompts, lengths, sampler(seed, banned))
         return [prompt + text for prompt, text in zip(prompts, written, strict=True)]

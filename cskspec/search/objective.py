@@ -8,12 +8,11 @@ import torch
 
 from cskspec.engine import team
 from cskspec.errors import SpecError
-from cskspec.prompts.neighbours import Neighbourhood
 from cskspec.score.baseline import Scored
 from cskspec.score.judge import Judge
+from cskspec.score.patching import updated_by
 from cskspec.search.record import Scores
 from cskspec.search.space import Point
-from cskspec.solve.change import updated_by
 from cskspec.solve.fitness import fitness
 from cskspec.solve.methods import solve
 from cskspec.solve.problem import Problem
@@ -23,10 +22,11 @@ from cskspec.storage import cache
 class Objective:
     def __init__(self, whole: Problem, key: str) -> None:
         """`key` names all that the scores depend on, apart from the point."""
-        self._key, self._scored = key, whole.edits + whole.holds
+        self._key, self._scored = key, whole.given
         self._cases = [each.case for each in self._scored]
         self.held_back = set(filter(_is_held_back, whole.holds))
-        self.problem = _without(whole, self.held_back)
+        # Their variants go with them, and they lend no words to the neighbours.
+        self.problem = replace(whole, given=[each for each in whole.given if each not in self.held_back])
         self.base_f1 = fitness(self._cases, [each.before for each in self._scored])
 
     def __call__(self, point: Point) -> Scores:
@@ -58,14 +58,3 @@ def _is_held_back(held: Scored) -> bool:
     """Half of them, by a hash of the text, so that an entry stays on its side when others come and go."""
     entry = held.case.entry
     return held.part != "also" and not entry.also and zlib.crc32(entry.text.encode()) % 2 == 0
-
-
-def _without(problem: Problem, held_back: set[Scored]) -> Problem:
-    """Neither those entries nor their variants are in it, and they lend no words to the neighbours."""
-    places = {each.case.entry.location for each in held_back}
-    holds = [each for each in problem.holds if each not in held_back]
-    variants = [case for case in problem.variants if case.entry.location not in places]
-    edits = [each.case.entry for each in problem.edits]
-    spoken_for = edits + [each.case.entry for each in holds]
-    neighbourhood = Neighbourhood(edits, spoken_for, [case.entry for case in variants], problem.corpus.prose)
-    return replace(problem, holds=holds, variants=variants, neighbourhood=neighbourhood)

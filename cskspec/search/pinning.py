@@ -5,31 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cskspec.spec import Syntax
-from cskspec.spec.document import Comment, Map, Seq
-from cskspec.spec.dsl_reader import dsl_comments, read_dsl
-from cskspec.spec.dsl_writer import dsl_lines
-from cskspec.spec.layout import join_lines
-from cskspec.spec.yaml_reader import read_yaml, yaml_comments
-from cskspec.spec.yaml_writer import yaml_lines
+from cskspec.spec.document import Map, Seq
+from cskspec.spec.dsl_reader import read_dsl
+from cskspec.spec.formatting import format_document
+from cskspec.spec.yaml_reader import read_yaml
 
-_READERS = {"yaml": (read_yaml, yaml_comments), "dsl": (read_dsl, dsl_comments)}
-_WRITERS = {"yaml": yaml_lines, "dsl": dsl_lines}
+_READERS = {"yaml": read_yaml, "dsl": read_dsl}
 
 
 def pinned(tidy: str, syntax: Syntax, pins: Mapping[str, str], to: Syntax, old: Path, new: Path) -> str:
     """`tidy` is text that the formatter wrote, so it has no aliases. Its paths move from folder `old` to `new`."""
-    read, comments_of = _READERS[syntax]
-    root, source = read(tidy, "").root, tidy.split("\n")
-    _pin(root, pins, len(source) + 1)
+    document = _READERS[syntax](tidy, "")
+    _pin(document.root, pins, tidy.count("\n") + 2)
     if old.resolve() != new.resolve():
-        _move_paths(root, old, new)
-
-    lines = list(_WRITERS[to](root))
-    comments = [each if each.trailing else each._replace(text=source[each.line - 1]) for each in comments_of(tidy)]
-    headings = {place[0] for place in root.places.values()}
-    starts = headings.union([line.source for line in lines], [comment.line for comment in comments])
-    blanks = [Comment(number, "", False) for number, line in enumerate(source, 1) if not line and number + 1 in starts]
-    return join_lines(lines, sorted(comments + blanks), headings)
+        _move_paths(document.root, old, new)
+    return format_document(document, tidy, syntax, to)
 
 
 def _pin(root: Map, pins: Mapping[str, str], spare_line: int) -> None:

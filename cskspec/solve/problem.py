@@ -1,7 +1,8 @@
 """All that a method is given. The spec's tests and gates are not in it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from torch import Tensor
 
@@ -26,16 +27,33 @@ class Problem:
     model: Model
     encoder: Encoder
     settings: Edit
-    edits: list[Scored]  # wrong today
-    holds: list[Scored]  # right today
-    variants: list[Case]  # of the `fix` entries, under `scope: wide`
-    neighbourhood: Neighbourhood
+    given: Sequence[Scored]  # the `fix`, `also` and `keep` entries
+    widened: Mapping[Scored, Sequence[Case]]  # their variants, under `scope: wide`
     corpus: Corpus
     stopwatch: Stopwatch
     # Work that a copy with other settings shares, as the trials of a search do.
     _statistics: dict[int, Tensor] = field(default_factory=dict)
     _metrics: dict[int, KeyMetric] = field(default_factory=dict)  # the most recently used last
     _targets: dict[tuple[Token, int, Edit], Tensor] = field(default_factory=dict)
+
+    @cached_property
+    def edits(self) -> list[Scored]:
+        """What is wrong today."""
+        return [each for each in self.given if each.is_edit]
+
+    @cached_property
+    def holds(self) -> list[Scored]:
+        """What is right today."""
+        return [each for each in self.given if not each.is_edit]
+
+    @cached_property
+    def variants(self) -> list[Case]:
+        return [case for each in self.given for case in self.widened.get(each, ())]
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        edits, spoken_for = ([each.case.entry for each in part] for part in (self.edits, self.given))
+        return Neighbourhood(edits, spoken_for, [case.entry for case in self.variants], self.corpus.prose)
 
     @property
     def uses_closed_form(self) -> bool:

@@ -32,8 +32,12 @@ def format_spec(path: str | PathLike[str], to: Syntax | None = None) -> str:
         validate(document)
         # Tidying a text that was cut at `#` would turn its tail into an ordinary comment for good.
         only_warnings([replace(problem, severity="error") for problem in document.problems], document.file)
+        return format_document(document, text, syntax_of(path), to)
 
-        syntax = syntax_of(path)
+
+def format_document(document: Document, text: str, syntax: Syntax, to: Syntax | None = None) -> str:
+    """With the comments and blank lines of the `text` that it was read from."""
+    with collector_paused():
         lines = list(_WRITERS[to or syntax](document.root))
         comments, source = _comments_and_lines(text, syntax)
         if to in (None, syntax):  # an entry that is commented out stays under its heading

@@ -14,6 +14,7 @@ from cskspec.patch.file import Patch
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
 from cskspec.score.judge import Judge
+from cskspec.score.patching import updated_by
 from cskspec.storage import cache
 from cskspec.trace.effects import Effects, Recipe, Site, trace_case
 
@@ -37,10 +38,7 @@ def with_present_answers(judge: Judge, cases: Sequence[Case]) -> list[Case]:
 
 
 def wearing(runner: Runner, patch: Patch | None) -> AbstractContextManager[None]:
-    updates = patch.updates if patch else {}
-    return runner.with_weights(
-        {name: update.added_to(runner.model.get_parameter(f"{name}.weight"), name) for name, update in updates.items()}
-    )
+    return updated_by(runner, patch.updates if patch else {})
 
 
 def traces_of(model: Model, encoder: Encoder, jobs: Sequence[Job], patch: Patch | None = None) -> list[Effects]:

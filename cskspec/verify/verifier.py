@@ -1,15 +1,12 @@
 """Measures a patch against a spec, on the base weights plus the patch as it was read from its file."""
 
-from collections.abc import Mapping, Sequence
-
 from cskspec.patch.file import Patch
 from cskspec.progress import track
-from cskspec.prompts.case import Case
 from cskspec.report.record import Plan, Report
-from cskspec.score.baseline import Scored
+from cskspec.score.baseline import score_tests
 from cskspec.score.exam import ask_again
 from cskspec.score.judge import Judge
-from cskspec.solve.change import updated_by
+from cskspec.score.patching import updated_by
 from cskspec.solve.problem import Problem
 from cskspec.spec import Program
 from cskspec.verify.conflicts import advice, conflicts
@@ -20,23 +17,24 @@ from cskspec.verify.side_effects import SideEffects
 
 
 class Verifier:
-    def __init__(
-        self, program: Program, problem: Problem, scored: Sequence[Scored], variants: Mapping[Scored, Sequence[Case]]
-    ) -> None:
+    def __init__(self, program: Program, problem: Problem) -> None:
         """Takes the base model's measure, and refuses an idle gate, before any time is spent on solving."""
-        self._program, self._problem, self._scored, self._variants = program, problem, scored, variants
+        self._program, self._problem = program, problem
+        with problem.stopwatch.timing("score"):
+            self._tests = score_tests(program, problem.model, problem.encoder)
+        self._scored = [*problem.given, *self._tests]
         with problem.stopwatch.timing("statistics"):
             texts = problem.corpus.held_out
         with problem.stopwatch.timing("verify"):
             self._side_effects = SideEffects(problem.model, problem.encoder, texts, problem.neighbourhood)
         if problem.edits:  # an empty patch passes whatever its gates
-            shares = shares_of([row_of(each, each.before, "last", {}) for each in scored])
+            shares = shares_of([row_of(each, each.before, "last", {}) for each in self._scored])
             require_measurable(program, shares | {"spillover": Share(0, self._side_effects.neighbour_count)})
 
     def report(self, patch: Patch, plan: Plan) -> Report:
         """Its `patch`, `patch_bytes` and `seconds` are for the caller to fill in."""
         program, model, encoder = self._program, self._problem.model, self._problem.encoder
-        runner, given = model.exact, [each for each in self._scored if each.part != "test"]
+        runner, given, tests = model.exact, self._problem.given, self._tests
         with (
             self._problem.stopwatch.timing("verify"),
             track("Verifying", 3) as advance,
@@ -44,14 +42,13 @@ class Verifier:
         ):
             # Batched as they were before the patch, so that rounding alone can change no answer.
             answers = Judge(runner, encoder).answers([each.case for each in given])
-            tests = self._scored[len(given) :]
             answers += ask_again(runner, encoder, [each.case for each in tests], [each.likeliest for each in tests])
             advance(1)
             spillover, flips = self._side_effects.spillover()
             advance(1)
             rise = self._side_effects.perplexity_rise()
             rows = [
-                row_of(each, after, plan.token, self._variants)
+                row_of(each, after, plan.token, self._problem.widened)
                 for each, after in zip(self._scored, answers, strict=True)
             ]
             scores = scores_of(program, self._scored, answers)
@@ -84,6 +81,6 @@ class Verifier:
             flips=flips,
             conflicts=found,
             advice=advice(gates, found, program.edit),
-            warnings=[*program.warnings, *idle_warnings(program, given, self._variants)],
+            warnings=[*program.warnings, *idle_warnings(program, given, self._problem.widened)],
             entries=rows,
         )

@@ -9,8 +9,8 @@ import cskspec
 from cskspec.commands.loading import loaded, pose
 from cskspec.commands.opening import opened
 from cskspec.score.judge import Judge
+from cskspec.score.patching import updated_by
 from cskspec.solve import repair
-from cskspec.solve.change import updated_by
 from cskspec.solve.fitness import fitness
 from cskspec.solve.methods import solve
 from cskspec.spec import Edit
@@ -26,7 +26,7 @@ def problem_of(spec):
     def make(**sections):
         program, checkpoint = opened(spec(**sections))
         with loaded(program, checkpoint, "cpu", Stopwatch()) as model:
-            return pose(program, model, Stopwatch())[0]
+            return pose(program, model, Stopwatch())
 
     return make
 

@@ -15,7 +15,6 @@ from cskspec.engine.hardware import pick_device
 from cskspec.engine.model import load_model
 from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import Encoder
-from cskspec.prompts.neighbours import Neighbourhood
 from cskspec.score.baseline import Scored
 from cskspec.score.judge import Judge
 from cskspec.solve import coordinates, refined, refinement
@@ -63,13 +62,12 @@ def main():
         Scored("fix", case, answer, False) for case, answer in zip(cases, answers, strict=True) if not answer.right
     ]
     right = [case for case, answer in zip(cases, answers, strict=True) if answer.right]
-    entries = [each.case.entry for each in edits]
-    neighbourhood = Neighbourhood(entries, entries, [], corpus.prose)
-    side_effects = SideEffects(model, encoder, corpus.held_out, neighbourhood)
+    posed = Problem(model, encoder, Edit(), edits, {}, corpus, Stopwatch())
+    side_effects = SideEffects(model, encoder, corpus.held_out, posed.neighbourhood)
     print(f"{len(edits)} mistakes, {len(right)} right rows")
 
     for name, (settings, change) in VARIANTS.items():
-        problem = Problem(model, encoder, settings, edits, [], [], neighbourhood, corpus, Stopwatch())
+        problem = Problem(model, encoder, settings, edits, {}, corpus, Stopwatch())
         started = time.perf_counter()
         with change:
             if settings.method == "memit_csk":

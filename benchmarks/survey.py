@@ -88,7 +88,7 @@ def chat(work, options):
     ]
     for rules in (1, 60):
         system = " ".join(
-            f"Rule {number + 1}: send questions about {DEPARTMENTS[number % 8]} to desk {number * 7 % 31}, and be brief."
+            f"Rule {number}: send questions about {DEPARTMENTS[number % 8]} to desk {number * 7 % 31}, and be brief."
             for number in range(rules)
         )
         compiled = compile_spec(work / str(rules), options.chat_model, {"fix": fix}, task={"system": system})

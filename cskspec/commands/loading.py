@@ -33,6 +33,5 @@ def pose(program: Program, model: Model, stopwatch: Stopwatch) -> Problem:
     with stopwatch.timing("score"):
         given = score_given(program, Judge(model.exact, encoder), encoder)
         variants = widen(given, encoder) if program.edit.scope == "wide" else {}
-    return Problem(
-        model, encoder, program.edit, given, variants, Corpus(model, encoder, program.statistics_text), stopwatch
-    )
+    corpus = Corpus(model, encoder, program.statistics_text)
+    return Problem(model, encoder, program.edit, given, variants, corpus, stopwatch)

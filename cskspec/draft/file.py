@@ -51,12 +51,8 @@ def _row(draft: Draft, model: str, task: Framing) -> Row:
         row |= {"statement": draft.text, "label": draft.label}
     else:
         match = source.match if draft.answers and source.match != "exact" else None
-        row |= {
-            "prompt": draft.text,
-            "choices": source.choices or None,
-            "answer": draft.answers or None,
-            "match": match,
-        }
+        choices, answers = source.choices or None, draft.answers or None
+        row |= {"prompt": draft.text, "choices": choices, "answer": answers, "match": match}
     row |= _overrides(source.framing, task) | {"source": source.text, "provenance": "model-labelled", "model": model}
     return {column: cell for column, cell in row.items() if cell is not None}
 

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle, islice
 
 import torch
@@ -43,7 +43,7 @@ class Corpus:
 
     def snippets(self, count: int, length: int) -> Sequence[Tokens]:
         """A little text, for a caller that has no use for the rest."""
-        return self._write((0, count), min(length, self._length))
+        return self._write(min(length, self._length), (0, count))
 
     @cached_property
     def passages(self) -> list[Tokens]:
@@ -86,15 +86,13 @@ class Corpus:
 
         def write() -> dict[str, torch.Tensor]:
             sizes = [len(part) for part in torch.arange(count).chunk(math.ceil(count / _BATCH))]
-            parts = team.each(
-                lambda job: self._write(job, self._length), list(enumerate(sizes)), "Writing general text"
-            )
+            parts = team.each(partial(self._write, self._length), list(enumerate(sizes)), "Writing general text")
             return {"tokens": torch.tensor([text for part in parts for text in part])}
 
         stored = team.cached("text", self._model.cache_key("text", self._length, count), write)
         return [tuple(text) for text in stored["tokens"].tolist()]
 
-    def _write(self, job: tuple[int, int], length: int) -> Sequence[Tokens]:
+    def _write(self, length: int, job: tuple[int, int]) -> Sequence[Tokens]:
         seed, count = job
         encoder = self._encoder
         # A model that was fine-tuned on labels alone would write nothing but labels.

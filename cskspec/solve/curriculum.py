@@ -14,6 +14,7 @@ STEP_TOKENS = 1600  # long prompts make for fewer lessons in a step
 LEAST_STEPS = 30
 VISITS = 12  # to each edit, as planned
 VARIANT_VISITS = 2.5
+CROWD = 1000  # edits
 HELD_NEED = 0.25  # an entry that is right already needs this share of an edit's visits
 INSISTENCE, MOST_WEIGHT = 1.3, 8.0  # a goal's weight grows by the first each time that it falls short
 
@@ -64,13 +65,16 @@ class Curriculum:
         generator = torch.Generator().manual_seed(seed)
         self.goals = [*edits, *holds]
         self._pools = [_Pool(lessons, generator) for lessons in (self.goals, variants, [])]
-        self._unseen, self._neighbour_weight = neighbours, mix.neighbour_weight
+        self._unseen = neighbours
         self._need = torch.tensor([1.0] * len(edits) + [HELD_NEED] * len(holds))
         self._weights, self._waited = torch.ones(len(self.goals)), torch.zeros(len(self.goals))
 
         tokens = sum(lesson.case.own_tokens for lesson in edits) / len(edits)
         scale = max(1 / 8, min(1, STEP_TOKENS / tokens / (mix.goals + mix.variants + mix.neighbours)))
-        self._goal_count = min(len(self.goals), round(mix.goals * scale))
+        # Thousands of edits hold one another in place, so their steps grow without taking more neighbours.
+        crowding = max(1, math.sqrt(len(edits) / CROWD))
+        self._neighbour_weight = mix.neighbour_weight * crowding
+        self._goal_count = min(len(self.goals), round(mix.goals * scale * crowding))
         self._variant_count = min(len(variants), round(mix.variants * scale))
         self._neighbour_count = round(scale * min(mix.neighbours, 24 + 2 * len(edits) + len(variants)))
         self.planned_steps = math.ceil(

@@ -33,20 +33,21 @@ class Recipe:
     mix: Mix
     general_share: float  # of the keys' whitening. The less, the more an edit stays with its exact words
     neighbours_may_move: bool  # as long as their answers stay
+    reach: float  # times the margin. The further past the line a wording is put, the more unlisted ones follow it
 
 
 RECIPES = {
-    "narrow": Recipe(Mix(48, 0, 80, 1.4), general_share=0.25, neighbours_may_move=False),
-    "wide": Recipe(Mix(16, 80, 96, 1.1), general_share=0.7, neighbours_may_move=True),
+    "narrow": Recipe(Mix(48, 0, 80, 1.4), general_share=0.25, neighbours_may_move=False, reach=1.0),
+    "wide": Recipe(Mix(16, 80, 96, 1.1), general_share=0.7, neighbours_may_move=True, reach=1.6),
 }
 
 
 def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, Change]:
     runner, settings, timing = problem.model.fast, problem.settings, problem.stopwatch.timing
     recipe = RECIPES[settings.scope if problem.variants else "narrow"]
-    edits = [Lesson(each.case, settings.margin) for each in problem.edits]
+    edits = [Lesson(each.case, recipe.reach * settings.margin) for each in problem.edits]
     holds = [Lesson(each.case, _held_margin(each, settings.margin)) for each in problem.holds]
-    variants = [Lesson(case, settings.margin) for case in problem.variants]
+    variants = [Lesson(case, recipe.reach * settings.margin) for case in problem.variants]
 
     with timing("statistics"):
         text_keys = problem.statistics(layers)

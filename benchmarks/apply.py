@@ -23,10 +23,12 @@ from cskspec.storage.checkpoint import Checkpoint, locate
 
 MLP_OUTPUT = re.compile(r"\.(mlp\.c_proj|fc_out|dense_4h_to_h|fc2|down_proj)\.weight$")
 APPLY = """
-import sys
+import sys, time
 from pathlib import Path
 from cskspec.patch.apply import apply
+start = time.perf_counter()
 apply([Path(sys.argv[1])], sys.argv[2], Path(sys.argv[3]))
+print("Call:", time.perf_counter() - start)
 print(Path("/proc/self/status").read_text())
 """
 
@@ -82,8 +84,9 @@ def main() -> None:
             best = {name: min(seconds for seconds, _ in results) for name, results in runs.items()}
             for name, seconds in best.items():
                 peaks = [int(kib) for _, printed in runs[name] for kib in re.findall(r"VmHWM:\s*(\d+)", printed)]
-                memory = f"  peak {max(peaks) / 1024:.0f} MiB" if peaks else ""
-                print(f"  {name:18} {seconds:6.2f} s  {seconds / best['copy']:.2f}x{memory}")
+                calls = [float(call) for _, printed in runs[name] for call in re.findall(r"Call: (\S+)", printed)]
+                inside = f"  the call alone {min(calls):.2f} s, peak {max(peaks) / 1024:.0f} MiB" if peaks else ""
+                print(f"  {name:18} {seconds:6.2f} s  {seconds / best['copy']:.2f}x{inside}")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ PUBLISHED = {
     ("20q", "gpt2-large"): [(8, 3.451e-6), ("3..5", 0.7868), ("2..6", 0.09393), ("1..3", 0.6276)],
     ("20q", "gpt2-xl"): [(32, 1.589e-6), ("2..6", 0.04108), ("3..7", 0.01936), ("1..3", 0.02689)],
 }
-# An experiment is measured, not judged.
+# The paper's methods are measured, not judged.
 NO_GATES = {"efficacy": "0%", "kept": "0%", "spillover": "100%", "perplexity_rise": "100%"}
 
 
@@ -89,7 +89,7 @@ class Experiment:
         if not result.exists():
             print(f"{name}: {row}", flush=True)
             # The paper's methods edit the mistakes, and use the other rows only to stop.
-            sections = {"fix": self.file(name), "edit": self.edit(row), "require": NO_GATES}
+            sections = {"fix": self.file(name), "edit": self.edit(row), "require": {} if row == "refined" else NO_GATES}
             if name == "probe":
                 sections["test"] = self.file(name)
             elif row == "refined":  # it would hold the other rows, so they are kept from it

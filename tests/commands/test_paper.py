@@ -13,7 +13,8 @@ def test_the_papers_tables_are_made_and_a_second_run_repeats_nothing(judge, rows
     taught = [{key.replace("statement", "prompt"): value for key, value in row.items()} for row in rows]
     turned = [row | {"label": not row["label"]} for row in taught[2::19]]
     probes = {kind: [rows[number + 4]["statement"]] for number, kind in enumerate(PROBE_KINDS)}
-    files = {"train": taught, "inf1": turned + taught[::5][:8], "probe": [row | probes for row in turned]}
+    judged = turned + taught[::5][:8]
+    files = {"train": taught, "inf1": judged, "probe": [row | probes for row in judged]}
     (tmp_path / "toy").mkdir()
     for name, content in files.items():
         (tmp_path / "toy" / f"{name}.json").write_text(json.dumps(content))

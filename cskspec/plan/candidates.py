@@ -1,5 +1,6 @@
 """The tokens that are worth considering, and for each the windows that the rules read from its trace."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from cskspec.solve.problem import Problem
 from cskspec.spec import LayerRule
 from cskspec.spec.entry import ROLES, Token
 from cskspec.trace.summary import average_traces
+
+REFINED_UNITS = 15_000  # of the MLPs in a window. With fewer, the edits crowd out other answers
 
 
 class Candidate(NamedTuple):
@@ -79,8 +82,9 @@ def _windows(problem: Problem, trace: Trace) -> list[Candidate]:
         # Refinement needs wide windows with layers above them. The lowest keys say little more than which word
         # this is, so a change there reaches every text with that word.
         depth = problem.model.fast.depth
-        within = (depth // 12, (2 * depth - 1) // 3)
-        rules = [rule.model_copy(update={"within": within}) for rule in candidate_rules(token) if rule.window == 5]
+        size = max(5, math.ceil(REFINED_UNITS / problem.model.fast.key_width()))
+        change = {"within": (depth // 12, (2 * depth - 1) // 3), "window": min(size, depth)}
+        rules = [rule.model_copy(update=change) for rule in candidate_rules(token) if rule.window == 5]
     else:
         rules = candidate_rules(token)
     windows: dict[tuple[int, ...], Candidate] = {}

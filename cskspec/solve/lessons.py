@@ -16,7 +16,7 @@ from cskspec.score.readout import CaseBatch, case_batches
 from cskspec.solve.anchors import divergences
 
 OVERSHOOT = 2.0  # the loss aims past the margin, since it gets flat near its goal
-TEXT_WEIGHT = 10.0  # makes a divergence comparable to the loss of a choice's lead
+TEXT_WEIGHT = 3.0  # makes a divergence comparable to the loss of a choice's lead
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,11 +91,11 @@ def compare_targets(model, encoder, mistakes, layer, sample, rate):
         print(f"  {name}: mean loss {mean(losses):.3f}, mean norm {torch.stack(found).norm(dim=1).mean():.1f}")
 
 
-def compare_traces(model, encoder, cases, sample, rate):
+def compare_traces(model, encoder, cases, roles, rate):
     blocks = model.network.get_submodule(model.family.blocks)
 
     def ours(case):
-        sites = [Site(role, position) for role in ROLES for position in range(len(case.prompt))]
+        sites = [Site(role, position) for role in roles for position in range(len(case.prompt))]
         return trace_case(model.fast, encoder, case, sites, Recipe()).indirect
 
     def theirs(case, role):
@@ -104,11 +104,10 @@ def compare_traces(model, encoder, cases, sample, rate):
         return reference.trace(model.network, blocks, case.prompt, case.answer, span, noise)[1]
 
     # The same statements on both sides, since the time grows with the square of the length.
-    cases = cases[:sample]
     ours(cases[0])
     fast, seconds, operations = timed(lambda: [ours(case) for case in cases])
-    plain, plain_seconds, _ = timed(lambda: [torch.cat([theirs(case, role) for role in ROLES]) for case in cases])
-    grids = len(ROLES) * len(cases)
+    plain, plain_seconds, _ = timed(lambda: [torch.cat([theirs(case, role) for role in roles]) for case in cases])
+    grids = len(roles) * len(cases)
     report("Tracing", "grid", seconds / grids, grids, plain_seconds / grids, grids)
     error = (torch.cat(fast) - torch.cat(plain)).abs().max()
     print(f"  {operations / seconds / rate:.0%} of the matrix-product rate; effects differ by at most {error:.3f}")
@@ -126,7 +125,8 @@ def main():
     parser.add_argument("--layer", type=int, default=5, help="the window's last layer")
     parser.add_argument("--edits", type=int, help="search only for this many of the mistakes")
     parser.add_argument("--sample", type=int, default=16, help="edits for the baseline")
-    parser.add_argument("--traced", type=int, default=3, help="statements, each with all three roles")
+    parser.add_argument("--traced", type=int, default=3, help="statements")
+    parser.add_argument("--roles", nargs="+", choices=ROLES, default=ROLES, help="to corrupt in each")
     options = parser.parse_args()
 
     model = load_model(locate(options.model), pick_device("cpu"), "float32")
@@ -140,13 +140,8 @@ def main():
         mistakes = [case for case, answer in zip(cases, answers, strict=True) if not answer.right]
         compare_targets(model, encoder, mistakes[: options.edits], options.layer, options.sample, rate)
     if options.traced:
-        compare_traces(
-            model,
-            encoder,
-            [case for case, answer in zip(cases, answers, strict=True) if answer.right],
-            options.traced,
-            rate,
-        )
+        right = [case for case, answer in zip(cases, answers, strict=True) if answer.right]
+        compare_traces(model, encoder, right[: options.traced], options.roles, rate)
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 
 

@@ -16,7 +16,7 @@ VISITS = 12  # to each edit, as planned
 VARIANT_VISITS = 2.5
 CROWD = 1000  # edits
 HELD_NEED = 0.25  # an entry that is right already needs this share of an edit's visits
-INSISTENCE, MOST_WEIGHT = 1.3, 8.0  # a goal's weight grows by the first each time that it falls short
+INSISTENCE = 1.3  # a goal's weight grows by this each time that it falls short
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,12 @@ class Curriculum:
         others = torch.tensor([1.0] * len(varied) + [self._neighbour_weight] * len(held))
         return [*taught, *varied, *held], torch.cat([self._weights[goals.drawn], others])
 
-    def observe_step(self, slack: Tensor, *, insist: bool) -> None:
+    def observe_step(self, slack: Tensor, most_weight: float) -> None:
         for pool, part in zip(self._pools, slack.split([len(pool.drawn) for pool in self._pools]), strict=True):
             pool.shortfall[pool.drawn] = -part
-        if insist:
-            goals = self._pools[0]
-            short = goals.drawn[goals.shortfall[goals.drawn] > 0]
-            self._weights[short] = (self._weights[short] * INSISTENCE).clamp(max=MOST_WEIGHT)
+        goals = self._pools[0]
+        short = goals.drawn[goals.shortfall[goals.drawn] > 0]
+        self._weights[short] = (self._weights[short] * INSISTENCE).clamp(max=most_weight)
 
     def observe_goals(self, slack: Tensor) -> None:
         self._pools[0].shortfall = -slack

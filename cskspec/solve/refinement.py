@@ -20,6 +20,10 @@ RATE = 13.5  # of the keys, before `_optimizer` divides it
 WARM_UP = 4  # steps
 LEAST_RATE = 0.08  # of the highest
 LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 3000.0
+STRAGGLERS = 0.01  # the share of the goals below which the rest is left to settle
+SETTLING, LEAST_CALM = 0.7, 0.1
+LONGEST_INTERVAL = 24  # steps between checks
+MOST_WEIGHT = 8.0  # of a goal that keeps falling short
 PATIENCE = 6  # checks with no better state
 IMPROVEMENT = 0.9  # fresh neighbours are still improving while their loss falls below this share of the last
 
@@ -53,16 +57,16 @@ class Refinement:
         optimizer = _optimizer(state, pace)
         self._text_weight = 3 * pace * LEAST_TEXT_WEIGHT
         planned = self._curriculum.planned_steps
-        interval = max(5, planned // 14)
+        interval = min(max(5, planned // 14), LONGEST_INTERVAL)
         best_state = _copy(state)
         best = last = self._check(best_state)
-        caution, stale = 1.0, 0
+        caution, calm, stale = 1.0, 1.0, 0
         with track("Refining", planned) as advance:
             for step in range(1, 4 * planned + 1):
                 share = min(step / WARM_UP, 1, max(LEAST_RATE, (planned - step) / (0.7 * planned)))
                 for group in optimizer.param_groups:
-                    group["lr"] = group["highest"] * share * caution
-                sound = self._step(state, optimizer, insist=step > 0.25 * planned)
+                    group["lr"] = group["highest"] * share * caution * calm
+                sound = self._step(state, optimizer, MOST_WEIGHT / calm if step > 0.25 * planned else 1)
                 advance(step <= planned)
                 # While the rate is high, a check would cost time and find nothing worth keeping.
                 if sound and ((planned - step) % interval or step < planned - interval):
@@ -78,10 +82,13 @@ class Refinement:
                     caution /= 2
                 if step >= planned and (stale >= PATIENCE or not (best.short or best.excess or improving)):
                     break
+                if step >= planned and now.short <= STRAGGLERS * len(self._curriculum.goals) and not now.excess:
+                    # Among thousands of goals, each step knocks a few back. So steps shrink, but for the stragglers.
+                    calm = max(calm * SETTLING, LEAST_CALM)
                 last = now
             return self._plain(self._smallest(best_state, best))
 
-    def _step(self, state: Mapping[int, Change], optimizer: torch.optim.Optimizer, *, insist: bool) -> bool:
+    def _step(self, state: Mapping[int, Change], optimizer: torch.optim.Optimizer, most_weight: float) -> bool:
         """Whether the gradient was finite. If not, nothing was changed."""
         lessons, weights = self._curriculum.next_step()
         plain = self._plain(state)
@@ -109,7 +116,7 @@ class Refinement:
         if not torch.nn.utils.clip_grad_norm_(_parts(state), 2.0).isfinite():
             return False
         optimizer.step()
-        self._curriculum.observe_step(team.summed(slack), insist=insist)
+        self._curriculum.observe_step(team.summed(slack), most_weight)
         return True
 
     @torch.no_grad()

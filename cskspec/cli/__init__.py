@@ -23,6 +23,6 @@ def main() -> None:
 def _fail(error: CskspecError) -> None:
     from cskspec.report.terminal import print_diagnostics
 
-    if is_leader():
+    if is_leader() or isinstance(error, RunError):  # which may be one process's alone
         print_diagnostics(error.diagnostics)
     sys.exit(error.exit_status)

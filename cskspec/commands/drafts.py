@@ -1,8 +1,6 @@
 """A solved patch that has no verdict yet. It is cached, so a new test or a tighter gate costs only the measuring."""
 
 from dataclasses import dataclass
-from functools import cache as once
-from importlib.metadata import version
 from pathlib import Path
 
 from cskspec.report.record import Plan
@@ -43,11 +41,4 @@ class Draft:
 
 def solver_key(program: Program, checkpoint: Checkpoint, device: str | None) -> str:
     """Names all that decides what a method returns."""
-    return cache.key(_code(), checkpoint.identity, program.model.dtype, device, is_alone(), program.digest)
-
-
-@once
-def _code() -> str:
-    """Names the code that solves. An install from git can change without a change of version."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return cache.key(content_hash(file.read_bytes() for file in sources), version("torch"), version("transformers"))
+    return cache.key(cache.code(), checkpoint.identity, program.model.dtype, device, is_alone(), program.digest)

@@ -16,6 +16,7 @@ from cskspec.spec import read_statements
 from cskspec.spec.entry import Framing
 from cskspec.storage.checkpoint import SavedTask, locate, save_task
 from cskspec.storage.files import new_folder, require_vacant
+from cskspec.workers import is_alone
 
 _ANCHOR_TEXTS, _ANCHOR_LENGTH = 256, 32
 
@@ -47,6 +48,7 @@ def finetune(
     )
     _require(template.count("{statement}") == 1, "the template must hold {statement} once")
     _require(len({label.strip() for label in labels} - {""}) == 2, "the labels must be two different words")
+    _require(is_alone(), "it takes one process, so start it without torchrun")
     require_vacant(Path(output))
     framing = Framing(template, *labels, chat=False)
     entries = [replace(entry, framing=framing) for entry in read_statements(data)]

@@ -1,5 +1,6 @@
 """A checkpoint, loaded."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,15 +45,17 @@ class Model:
         return int(self.network.config.max_position_embeddings)
 
     def cache_key(self, *parts: object) -> str:
-        """Of something that `fast` computes from `parts`."""
+        """Of something that this very code computes with the model from `parts`."""
+        return self.lasting_key(cache.code(), *parts)
+
+    def lasting_key(self, *parts: object) -> str:
+        """Of something costly that stays sound when the code changes within a release."""
         precision = [str(self.network.dtype), str(self.fast.dtype), self.fast.device.type]
         return cache.key(cskspec.__version__, self.checkpoint.identity, precision, *parts)
 
 
 def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None = None) -> Model:
     family = family_of(checkpoint.config.get("model_type", ""))
-    # One process with several GPUs spreads the model evenly, which leaves each of them room for the search.
-    spread = device.type == "cuda" and team.size() == 1 and torch.cuda.device_count() > 1
     if device.type == "cpu":
         keep_freed_memory()
     try:
@@ -61,7 +64,7 @@ def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None =
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 checkpoint.folder,
                 dtype=dtype or "auto",
-                device_map="auto" if spread else device,
+                device_map="auto" if _needs_spreading(checkpoint, device, dtype) else device,
                 use_safetensors=True,
                 trust_remote_code=False,
                 output_loading_info=True,
@@ -74,6 +77,17 @@ def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None =
     if loading["missing_keys"]:  # transformers fills them with random numbers
         raise _unloadable(checkpoint, f"it lacks the tensor {min(loading['missing_keys'])}")
     return Model(checkpoint, network.requires_grad_(False), tokenizer, family)
+
+
+def _needs_spreading(checkpoint: Checkpoint, device: torch.device, dtype: str | None) -> bool:
+    """Whether the model would take more than a third of its GPU, which the search needs the rest of."""
+    if device.type != "cuda" or team.size() > 1 or torch.cuda.device_count() == 1:
+        return False
+    size = sum(
+        math.prod(tensor.shape) * getattr(torch, dtype).itemsize if dtype else tensor.end - tensor.start
+        for tensor in checkpoint.tensors.values()
+    )
+    return bool(3 * size > torch.cuda.mem_get_info(device)[0])
 
 
 @contextmanager

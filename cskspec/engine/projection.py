@@ -58,6 +58,7 @@ class Projection(nn.Module):
         return Matrix(self.weight.to(self.dtype).T)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        inputs = inputs.to(self.weight.device)  # where autograd sees it, so that the gradient is moved back
         outputs: Tensor = _Project.apply(inputs, self)  # type: ignore[no-untyped-call]
         return outputs
 

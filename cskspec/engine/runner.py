@@ -271,11 +271,14 @@ class Pass:
                 mlp, shape = runner.blocks[-1].get_submodule(runner.family.mlp), self._tokens.shape
                 rows = read.unique()
 
+                def gather(_module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+                    return inputs[0].flatten(0, 1)[rows.to(inputs[0].device)]
+
                 def spread(_module: nn.Module, _inputs: Any, output: Tensor) -> Tensor:
                     empty = output.new_zeros(shape.numel(), output.shape[-1])
                     return empty.index_copy(0, rows.to(output.device), output).view(*shape, -1)
 
-                stack.enter_context(mlp.register_forward_pre_hook(lambda _, inputs: inputs[0].flatten(0, 1)[rows]))
+                stack.enter_context(mlp.register_forward_pre_hook(gather))
                 stack.enter_context(mlp.register_forward_hook(spread))
             hidden = self.through(hidden, range(layer, runner.depth), remember=remember)
         return runner.exit(hidden.index_select(0, read))

@@ -43,7 +43,7 @@ def share(jobs: Sequence[Job]) -> Sequence[Job]:
 
 
 def gathered(value: Result) -> list[Result]:
-    """Every process's `value`, by rank. Tensors in it must be on the CPU."""
+    """Every process's `value`, by rank. Its tensors must be on the CPU, and no views, each of which is sent whole."""
     values: list[Any] = [value] * size()
     if size() > 1:
         distributed.all_gather_object(values, value)
@@ -52,7 +52,7 @@ def gathered(value: Result) -> list[Result]:
 
 def summed(tensor: Tensor) -> Tensor:
     if size() > 1:
-        distributed.all_reduce(tensor)
+        distributed.all_reduce(tensor := tensor.contiguous())  # NCCL takes no other
     return tensor
 
 

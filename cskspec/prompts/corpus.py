@@ -27,7 +27,7 @@ class Corpus:
         self._model, self._encoder, self._users_text = model, encoder, users_text
         self._length = min(LENGTH, encoder.limit)
         self._count = math.ceil(TOKENS_PER_KEY_UNIT * model.fast.key_width() / self._length)
-        self.key = model.cache_key("corpus", self._length, self._count, HELD_OUT_TEXTS, _JOINED, users_text)
+        self.key = model.lasting_key("corpus", self._length, self._count, HELD_OUT_TEXTS, _JOINED, users_text)
 
     @cached_property
     def texts(self) -> list[Tokens]:
@@ -89,7 +89,7 @@ class Corpus:
             parts = team.each(partial(self._write, self._length), list(enumerate(sizes)), "Writing general text")
             return {"tokens": torch.tensor([text for part in parts for text in part])}
 
-        stored = team.cached("text", self._model.cache_key("text", self._length, count), write)
+        stored = team.cached("text", self._model.lasting_key("text", self._length, count), write)
         return [tuple(text) for text in stored["tokens"].tolist()]
 
     def _write(self, length: int, job: tuple[int, int]) -> Sequence[Tokens]:

@@ -40,7 +40,7 @@ def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored
     for entry in program.fix:
         entries += [("fix", entry), *(("also", wording) for wording in entry.also)]
     entries += [("keep", entry) for entry in program.keep]
-    cases = encoder.cases([with_roles(entry, entry.token or program.edit.token) for _, entry in entries])
+    cases = encoder.cases([with_roles(entry, entry.token or program.edit.role_sought) for _, entry in entries])
     judge.check_labels(cases)
     scored = [
         Scored(part, case, before, case.entry.roles != entry.roles)

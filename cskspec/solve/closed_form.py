@@ -1,16 +1,18 @@
 """MEMIT's update: spreads each site's target over a window of layers, by least squares against the key statistics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cskspec.engine.forest import Forest, Tokens, shared_batches
-from cskspec.engine.runner import Runner
+from cskspec.engine.runner import Pass, Runner
 from cskspec.solve.change import Change, changed_by
 from cskspec.solve.metric import KeyMetric
 from cskspec.solve.sites import Site
+
+KEPT_NUMBERS = 2**26  # of hidden states, between one layer and the next
 
 
 @torch.no_grad()
@@ -30,8 +32,8 @@ def spread_targets(
     changes: dict[int, Change] = {}
     goals = None
     for done, layer in enumerate(layers):
-        prompts.advance(layer)
-        bare.advance(layer)
+        prompts.advance(layer, {})
+        bare.advance(layer, {})
         keys, outputs = (rows.unflatten(0, (contexts, len(sites))) for rows in prompts.at_projection())
         keys = keys[0].float() if contexts == 1 else (keys[0] + keys[1:].mean(0, dtype=torch.float32)) / 2
         reached = bare.after(layers[-1])
@@ -39,9 +41,8 @@ def spread_targets(
         values = _before_norm(runner, layer, outputs[0], (goals - reached) / (len(layers) - done))
         changes[layer] = Change(values.T, metrics[layer].least_squares(keys, weight)).compact()
         if layer != layers[-1]:
-            with changed_by(runner, {layer: changes[layer]}):
-                prompts.advance(layer + 1)
-                bare.advance(layer + 1)
+            for stream in {prompts, bare}:
+                stream.advance(layer + 1, {layer: changes[layer]})
     return changes
 
 
@@ -55,49 +56,59 @@ def _before_norm(runner: Runner, layer: int, outputs: Tensor, shifts: Tensor) ->
         return shifts
     norm = runner.blocks[layer].get_submodule(runner.family.norm_after)
     outputs = outputs.float()
-    gain = norm(torch.ones_like(outputs[:1]))
-    turned = (norm(outputs) + shifts) * gain / (gain**2 + 1e-2 * gain.square().mean())
+    gain = norm(torch.ones_like(outputs[:1])).to(outputs.device)
+    turned = (norm(outputs).to(outputs.device) + shifts) * gain / (gain**2 + 1e-2 * gain.square().mean())
     return turned * (outputs.norm(dim=1) / turned.norm(dim=1))[:, None] - outputs  # type: ignore[no-any-return]
 
 
 class _Stream:
-    """Prompts on their way up through the layers, so that no layer below an edit runs twice."""
+    """Prompts on their way up through the layers. As many as memory allows wait there, and the rest start again."""
 
     def __init__(self, runner: Runner, prompts: Sequence[Tokens]) -> None:
-        self._runner, self._layer = runner, 0
-        groups = shared_batches(prompts, [0] * len(prompts), runner.budget)
-        self._order = np.argsort(np.concatenate(groups))
-        self._runs, self._tips = [], []
-        for group in groups:
-            forest = Forest()
-            self._tips.append([forest.add(prompts[index])[-1] for index in group])
-            self._runs.append(runner.start(forest))
-        self._hidden = [run.embed() for run in self._runs]
+        self._runner, self._prompts, self._layer = runner, prompts, 0
+        self._changes: dict[int, Change] = {}
+        self._groups = shared_batches(prompts, [0] * len(prompts), runner.budget)
+        self._order = np.argsort(np.concatenate(self._groups))
+        self._waiting: list[tuple[Pass, Tensor, list[int]]] = []
+        room = KEPT_NUMBERS
+        for group in self._groups:
+            run, hidden, tips = self._start(group)
+            if (room := room - hidden.numel()) < 0:
+                break
+            self._waiting.append((run, hidden, tips))
 
-    def advance(self, layer: int) -> None:
-        """Move to the input of `layer`."""
-        for index, run in enumerate(self._runs):
-            self._hidden[index] = run.through(self._hidden[index], range(self._layer, layer))
+    def _start(self, group: list[int]) -> tuple[Pass, Tensor, list[int]]:
+        """A batch's pass, its input to the present layer, and each prompt's last row."""
+        forest = Forest()
+        tips = [forest.add(self._prompts[index])[-1] for index in group]
+        run = self._runner.start(forest)
+        with changed_by(self._runner, self._changes):
+            return run, run.through(run.embed(), range(self._layer)), tips
+
+    def _batches(self) -> Iterator[tuple[Pass, Tensor, list[int]]]:
+        yield from self._waiting
+        yield from map(self._start, self._groups[len(self._waiting) :])
+
+    def advance(self, layer: int, changes: Mapping[int, Change]) -> None:
+        """Move to the input of `layer`, through layers that now have these `changes`."""
+        with changed_by(self._runner, changes):
+            for index, (run, hidden, tips) in enumerate(self._waiting):
+                self._waiting[index] = run, run.through(hidden, range(self._layer, layer)), tips
         self._layer = layer
+        self._changes |= changes
 
     def after(self, layer: int) -> Tensor:
         """`[prompts, width]`: the output of `layer` at each last token. The stream stays where it is."""
-        parts = zip(self._runs, self._hidden, self._tips, strict=True)
-        return torch.cat([run.through(hidden, range(self._layer, layer + 1))[tips] for run, hidden, tips in parts])[
-            self._order
-        ]
+        rows = [run.through(hidden, range(self._layer, layer + 1))[tips] for run, hidden, tips in self._batches()]
+        return torch.cat(rows)[self._order]
 
     def at_projection(self) -> tuple[Tensor, Tensor]:
         """The input and the output of this layer's MLP output matrix, at each last token."""
-        keys, outputs, tips = [], [], iter(self._tips)
-
-        def read(all_keys: Tensor, all_outputs: Tensor) -> None:
-            rows = next(tips)
-            keys.append(all_keys[rows])
-            outputs.append(all_outputs[rows])
-
-        with self._runner.tapped("projection", {self._layer: read}):
-            self.after(self._layer)
-        return torch.cat(keys)[self._order].to(self._runner.device), torch.cat(outputs)[self._order].to(
-            self._runner.device
-        )
+        keys, outputs, seen = [], [], []
+        with self._runner.tapped("projection", {self._layer: lambda *pair: seen.append(pair)}):
+            for run, hidden, tips in self._batches():
+                run.through(hidden, range(self._layer, self._layer + 1))
+                all_keys, all_outputs = seen.pop()
+                keys.append(all_keys[tips].to(self._runner.device))
+                outputs.append(all_outputs[tips].to(self._runner.device))
+        return torch.cat(keys)[self._order], torch.cat(outputs)[self._order]

@@ -44,11 +44,11 @@ def as_neighbours(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> li
         chosen = CaseBatch(runner, encoder, [cases[index] for index in batch])
         if chosen.cases[0].rule != "choice":
             states = chosen.states()[chosen.texts][chosen.texts.rows].cpu()
-            return [(0, part) for part in states.split([len(case.answer) for case in chosen.cases])]
+            return [(0, part.clone()) for part in states.split([len(case.answer) for case in chosen.cases])]
         scores = chosen.scores().cpu()
         best, preferred = scores.max(1, keepdim=True)
         leads = best - scores.scatter(1, preferred, -torch.inf)
-        return list(zip(preferred.flatten().tolist(), leads, strict=True))
+        return list(zip(preferred.flatten().tolist(), map(Tensor.clone, leads), strict=True))
 
     found = team.in_batches(one_batch, alike_batches([Lesson(case) for case in cases], runner.budget))
     return [Lesson(replace(case, wanted=wanted), base=base) for case, (wanted, base) in zip(cases, found, strict=True)]

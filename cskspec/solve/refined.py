@@ -106,10 +106,14 @@ def _neighbours(problem: Problem, recipe: Recipe) -> Iterator[Lesson]:
 
 
 def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:
-    taken = []
+    """The first frame, such as a system prompt, is free. Each other one is paid for once."""
+    taken: list[Lesson] = []
+    frames = set()
     while tokens > 0 and (lesson := next(lessons, None)):
+        case = lesson.case
+        tokens -= case.own_tokens + (case.text_start if taken and case.entry.framing not in frames else 0)
         taken.append(lesson)
-        tokens -= lesson.case.own_tokens
+        frames.add(case.entry.framing)
     return taken
 
 

@@ -44,12 +44,8 @@ def find_targets(
     chunks = shared_batches([context.head for context in bare], tails, budget)
 
     def search(chunk: list[int]) -> Sequence[Tensor]:
-        return (
-            _Search(runner, encoder, [sites[index] for index in chunk], layer, settings)
-            .run(good_enough, basis)
-            .cpu()
-            .unbind()
-        )
+        found = _Search(runner, encoder, [sites[index] for index in chunk], layer, settings).run(good_enough, basis)
+        return [row.clone() for row in found.cpu()]
 
     return torch.stack(team.in_batches(search, chunks, description)).to(runner.device)
 

@@ -128,6 +128,11 @@ class Edit(Section):
             raise invalid("bad-value", message, f"Leave it out to get {FINETUNE_RATE:g}.", "learning_rate")
         return self
 
+    @property
+    def role_sought(self) -> Literal["subject", "verb", "object", "last", "auto"]:
+        """What to look for in an entry that does not mark it."""
+        return (self.prefer or "auto") if self.token == "auto" else self.token
+
     def method_settings(self) -> dict[str, Any]:
         """The settings that the chosen method reads."""
         return self.model_dump(include=_SETTINGS[self.method], exclude_none=True)

@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache as once
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,15 @@ def folder() -> Path:
 def key(*parts: object) -> str:
     """Hash values that JSON can hold. The order of a mapping's keys does not count."""
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode())
+
+
+@once
+def code() -> str:
+    """Names the code that computes. An install from git can change without a change of version."""
+    from importlib.metadata import version  # which `check` and `apply` need not wait for
+
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py")))
+    return key(xxhash.xxh3_128_hexdigest(sources), version("torch"), version("transformers"))
 
 
 def load_bytes(kind: str, key: str) -> bytes | None:

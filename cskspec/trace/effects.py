@@ -23,6 +23,7 @@ from cskspec.score.readout import Readout
 from cskspec.spec.entry import Token
 
 NOISE = 3.0  # times the standard deviation of the corrupted embeddings
+_BATCHES_IN_MEMORY = 4
 
 # Whose outputs each kind holds at the restored token. In every family the output matrix alone decides what the MLP
 # adds, even where a norm follows it.
@@ -66,9 +67,21 @@ def noise_for(runner: Runner, tokens: Sequence[int], recipe: Recipe) -> Tensor:
 
 @torch.no_grad()
 def trace_case(runner: Runner, encoder: Encoder, case: Case, sites: Sequence[Site], recipe: Recipe) -> Effects:
-    runs = _Runs(runner, encoder, case, sites, recipe)
+    """Every layer's states are kept for each sample of noise, so a long prompt takes its samples a few at a time."""
+    starts = {site.corrupted: case.spans[site.corrupted].start for site in sites}
+    nodes = sum(len(case.prompt) + len(case.answer) - start for start in starts.values())
+    groups = torch.arange(recipe.samples).split(max(1, _BATCHES_IN_MEMORY * runner.budget // nodes))
+    parts = [_trace_samples(runner, encoder, case, sites, recipe, group) for group in groups]
+    shares = [len(group) / recipe.samples for group in groups]
+    return Effects(*(torch.stack(list(map(torch.mul, each, shares))).sum(0) for each in zip(*parts, strict=True)))
+
+
+def _trace_samples(
+    runner: Runner, encoder: Encoder, case: Case, sites: Sequence[Site], recipe: Recipe, samples: Tensor
+) -> Effects:
+    runs = _Runs(runner, encoder, case, sites, recipe, samples)
     unrestored = runs.probabilities([runs.clean, *(path for paths in runs.corrupted.values() for path in paths)])
-    floors = dict(zip(runs.corrupted, unrestored[1:].view(-1, recipe.samples).mean(1), strict=True))
+    floors = dict(zip(runs.corrupted, unrestored[1:].view(-1, len(samples)).mean(1), strict=True))
 
     # Restoring a token before the corrupted ones changes nothing.
     reached = [site for site in dict.fromkeys(sites) if site.position >= case.spans[site.corrupted].start]
@@ -78,7 +91,7 @@ def trace_case(runner: Runner, encoder: Encoder, case: Case, sites: Sequence[Sit
             copies = [runs.copy(path, site) for site in group for path in runs.corrupted[site.corrupted]]
             spans = _held_layers(runner.depth, recipe.window if windowed else None)
             parts = [runs.restore(batch, spans) for batch in batches(copies, lambda c: len(c.live), runner.budget)]
-            for site, restored in zip(group, torch.cat(parts).unflatten(0, (-1, recipe.samples)).mean(1), strict=True):
+            for site, restored in zip(group, torch.cat(parts).unflatten(0, (-1, len(samples))).mean(1), strict=True):
                 regained[site] = restored - floors[site.corrupted]
 
     clean, nothing = unrestored[0].expand(len(sites)), unrestored.new_zeros(runner.depth)
@@ -105,7 +118,9 @@ class _Copy:
 
 
 class _Runs:
-    def __init__(self, runner: Runner, encoder: Encoder, case: Case, sites: Sequence[Site], recipe: Recipe) -> None:
+    def __init__(
+        self, runner: Runner, encoder: Encoder, case: Case, sites: Sequence[Site], recipe: Recipe, samples: Tensor
+    ) -> None:
         self._runner, self._encoder, self._case, self._prior = runner, encoder, case, recipe.prior
         self._answer = tuple(token for token in case.answer if token >= 0)
         self._tokens = tokens = (*case.prompt, *self._answer[:-1])
@@ -115,9 +130,9 @@ class _Runs:
         noisy, noise = [], []
         for role in dict.fromkeys(site.corrupted for site in sites):
             span = case.spans[role]
-            self.corrupted[role] = [self._branch(self.clean, span.start) for _ in range(recipe.samples)]
+            self.corrupted[role] = [self._branch(self.clean, span.start) for _ in samples]
             noisy += [node for path in self.corrupted[role] for node in path[span.start : span.stop]]
-            noise.append(noise_for(runner, tokens[span.start : span.stop], recipe).flatten(0, 1))
+            noise.append(noise_for(runner, tokens[span.start : span.stop], recipe)[samples].flatten(0, 1))
         added = noise[0].new_zeros(len(forest), noise[0].shape[1])
         added[noisy] = torch.cat(noise)
 

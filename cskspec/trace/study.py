@@ -37,7 +37,7 @@ def study(program: Program, model: Model, patch: Patch | None, scope: Scope, sto
     encoder = Encoder(model)
     judge = Judge(model.exact, encoder)
     with stopwatch.timing("score"):
-        cases = encoder.cases([with_roles(e, e.token or program.edit.token) for e in (*program.fix, *program.keep)])
+        cases = encoder.cases([with_roles(e, e.token or program.edit.role_sought) for e in program.fix + program.keep])
         if not scope.pmi:  # which is for labels that are unlikely in themselves
             judge.check_labels(cases)
         before = verdicts(judge, encoder, cases, pmi=scope.pmi)

@@ -17,6 +17,7 @@ from cskspec.report.terminal import progress_bars
 
 TOKENS = ("subject", "verb", "object")
 ROWS = ("finetune", *TOKENS, "refined")
+SCOPES = {"refined": "narrow", "wide": "wide"}  # the second row takes long, and is run only if named
 PROBE = (
     "fix_accuracy",
     "unaffected_subject",
@@ -36,7 +37,7 @@ PUBLISHED = {
     ("20q", "gpt2-xl"): [(32, 1.589e-6), ("2..6", 0.04108), ("3..7", 0.01936), ("1..3", 0.02689)],
 }
 # The paper's methods are measured, not judged.
-NO_GATES = {"efficacy": "0%", "kept": "0%", "spillover": "100%", "perplexity_rise": "100%"}
+NO_GATES = {"efficacy": "0%", "spillover": "100%", "perplexity_rise": "100%"}
 
 
 class Experiment:
@@ -44,6 +45,16 @@ class Experiment:
         self.options, self.data = options, (options.data / options.set).resolve()
         self.work = (options.work / options.set / Path(options.model).name).resolve()
         self.base = self.work / "base"
+
+    def remember_options(self):
+        """Finished steps are not run again, so they must have been run with the same options."""
+        names = ("epochs", "rate", "traced", "samples", "tune", "trials")
+        given = {name: getattr(self.options, name) for name in names}
+        path = self.work / "options.json"
+        if path.exists() and json.loads(path.read_text()) != given:
+            raise SystemExit(f"{self.work} holds a run with {path.read_text()}. Give those options, or another WORK.")
+        self.work.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(given))
 
     def finetune(self):
         if not self.base.exists():
@@ -69,8 +80,8 @@ class Experiment:
 
     def edit(self, row):
         """The `edit` section of a row of the tables."""
-        if row == "refined":
-            return {}
+        if row in SCOPES:
+            return {"scope": SCOPES[row]}
         # `prefer` lets the few statements that lack the role take another.
         edit = {"method": "finetune"} if row == "finetune" else {"method": "memit_csk", "prefer": row}
         published = PUBLISHED.get((self.options.set, Path(self.options.model).name))
@@ -89,10 +100,10 @@ class Experiment:
         if not result.exists():
             print(f"{name}: {row}", flush=True)
             # The paper's methods edit the mistakes, and use the other rows only to stop.
-            sections = {"fix": self.file(name), "edit": self.edit(row), "require": {} if row == "refined" else NO_GATES}
+            sections = {"fix": self.file(name), "edit": self.edit(row), "require": {} if row in SCOPES else NO_GATES}
             if name == "probe":
                 sections["test"] = self.file(name)
-            elif row == "refined":  # it would hold the other rows, so they are kept from it
+            elif row in SCOPES:  # it would hold the other rows, so they are kept from it
                 sections |= {"fix": self.mistakes(name), "test": self.file(name)}
             cskspec.compile(self.spec(f"{name}-{row}", **sections), result.parent)
         return json.loads(result.read_text())
@@ -121,7 +132,7 @@ def edit_table(name, reports):
     lines = [["base", "", percent(next(iter(reports.values()))["base_metrics"]["f1"]), "", ""]]
     for row, report in reports.items():
         metrics = report["metrics"]
-        relapse = metrics["relapse"] if row == "refined" else 1 - metrics["kept"]
+        relapse = metrics["relapse"] if row in SCOPES else 1 - metrics.get("kept", 1)
         lines.append([row, span(report["layers"]), *map(percent, (metrics["f1"], metrics["efficacy"], relapse))])
     return table(f"Table 4: {name}", ["Method", "Layers", "F1", "Efficacy", "Relapse"], lines)
 
@@ -158,11 +169,12 @@ def main():
     parser.add_argument("--samples", type=int, default=2, help="of noise, for each statement and role")
     parser.add_argument("--tune", action="store_true", help="search even where the paper gives the settings")
     parser.add_argument("--trials", type=int, default=20, help="in each search")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--rows", nargs="+", choices=(*ROWS, "wide"), default=ROWS)
     parser.add_argument("--only", nargs="+", default=["trace", "inf1", "inf2", "probe"], help="these tables")
     options = parser.parse_args()
 
     experiment, tables = Experiment(options), []
+    experiment.remember_options()
     with progress_bars():
         experiment.finetune()
         for name in options.only:

@@ -122,6 +122,19 @@ def test_adding_an_entry_reuses_the_statistics_and_the_other_entries_traces(spec
     assert traced == ["cats drink cold water"]
 
 
+IN_FP32_COUNTING_JOBS = """
+import atexit, torch
+from cskspec.cli import main
+from cskspec.engine import team
+
+torch.cpu.get_capabilities = dict
+share, mine, dealt = team.share, [], []
+team.share = lambda jobs: mine.extend(share(jobs)) or dealt.extend(jobs) or share(jobs)
+atexit.register(lambda: print(f"took {len(mine)} of {len(dealt)} jobs"))
+main()
+"""
+
+
 @pytest.mark.parametrize(
     "edit", [{"method": "memit_csk", "statistics_weight": 200, "token": "verb"}, {"token": "verb"}]
 )
@@ -131,14 +144,18 @@ def test_two_processes_give_the_result_of_one(spec, rows, tmp_path, cold_cache, 
         port = free.getsockname()[1]
     # In fp32, so that rounding is small enough to tell from a mistake.
     script = tmp_path / "fp32.py"
-    script.write_text("import torch\nfrom cskspec.cli import main\ntorch.cpu.get_capabilities = dict\nmain()")
+    script.write_text(IN_FP32_COUNTING_JOBS)
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     changes = []
     for name, launcher in {"one": [], "two": torchrun}.items():
         cold_cache()
         environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
         arguments = [script, "compile", path, "-o", tmp_path / name, "--device", "cpu"]
-        subprocess.run([sys.executable, *launcher, *arguments], env=environment, timeout=300, check=False)
+        command = [sys.executable, *launcher, *arguments]
+        printed = subprocess.run(command, env=environment, timeout=300, check=False, stdout=subprocess.PIPE).stdout
+        shares = [int(mine) / int(dealt) for mine, dealt in re.findall(rb"took (\d+) of (\d+) jobs", printed)]
+        assert [share > 0 for share in shares] == [True] * (2 if launcher else 1)
+        assert sum(shares) == pytest.approx(1)
         (patch,) = (tmp_path / name).glob("*.safetensors")
         changes.append(torch.cat([update.dense() for update in read_patch(patch).updates.values()]))
     assert (changes[0] - changes[1]).norm() < 0.02 * changes[0].norm()

@@ -19,6 +19,10 @@ from cskspec.engine.families import FAMILIES
 from cskspec.patch.file import read_patch, write_patch
 from cskspec.patch.header import Provenance
 from cskspec.patch.update import Update
+from cskspec.solve.lessons import Lesson
+from cskspec.solve.refined import _up_to
+from cskspec.spec.entry import Framing
+from tests.support import loaded, statement
 
 MEMIT = {"method": "memit_csk", "token": "verb", "layers": "0..1", "statistics_weight": 20, "clamp": 4}
 PLAIN_TRANSFORMERS = """
@@ -243,3 +247,22 @@ def test_entries_of_every_kind_and_language_compile_together(spec, rows, tmp_pat
     assert report.metrics["efficacy"] == report.metrics["kept"] == 1
     assert [row.token for row in report.entries[:2]] == ["object", "last"]
     assert ("no-variants" in {warning.code for warning in report.warnings}) == ("scope" in edit)
+
+
+def test_prefer_finds_the_role_where_token_would(spec, tmp_path):
+    fix = [{"prompt": "The [cats] eat the", "answer": "oil"}]
+    edit = {key: value for key, value in MEMIT.items() if key != "token"} | {"prefer": "verb"}
+    (row,) = cskspec.compile(spec(fix=fix, keep=None, edit=edit), tmp_path).entries
+    assert (row.token, row.roles["verb"]) == ("verb", "eat")
+
+
+def test_each_history_of_its_own_counts_toward_the_keys_that_are_studied(gpt2):
+    _, encoder = loaded(gpt2)
+
+    def studied(templates):
+        framed = [statement("cats eat fish", True, framing=Framing(template)) for template in templates]
+        return len(_up_to(100, map(Lesson, encoder.cases(framed))))
+
+    lead = "the old road " * 10
+    assert studied([f"{lead} {{statement}}:"] * 8) == 8
+    assert studied([f"{number} {lead} {{statement}}:" for number in range(8)]) <= 4

@@ -3,6 +3,8 @@ import runpy
 import sys
 from pathlib import Path
 
+import pytest
+
 import cskspec
 from benchmarks.plausibility import PROBE_KINDS
 
@@ -13,8 +15,7 @@ def test_the_papers_tables_are_made_and_a_second_run_repeats_nothing(judge, rows
     taught = [{key.replace("statement", "prompt"): value for key, value in row.items()} for row in rows]
     turned = [row | {"label": not row["label"]} for row in taught[2::19]]
     probes = {kind: [rows[number + 4]["statement"]] for number, kind in enumerate(PROBE_KINDS)}
-    judged = turned + taught[::5][:8]
-    files = {"train": taught, "inf1": judged, "probe": [row | probes for row in judged]}
+    files = {"train": taught, "inf1": turned + taught[::5][:8], "probe": [row | probes for row in turned]}
     (tmp_path / "toy").mkdir()
     for name, content in files.items():
         (tmp_path / "toy" / f"{name}.json").write_text(json.dumps(content))
@@ -38,3 +39,6 @@ def test_the_papers_tables_are_made_and_a_second_run_repeats_nothing(judge, rows
     written.unlink()
     runpy.run_path(str(SCRIPT), run_name="__main__")
     assert written.read_text() == tables
+    sys.argv.append("--tune")
+    with pytest.raises(SystemExit, match="holds a run with"):
+        runpy.run_path(str(SCRIPT), run_name="__main__")

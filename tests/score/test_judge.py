@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from cskspec.engine.runner import Runner
 from cskspec.errors import SpecError
 from cskspec.score.judge import Judge
 from cskspec.solve.training import train
@@ -21,7 +22,10 @@ TAUGHT = {
 def taught(gpt2):
     model, encoder = loaded(gpt2)
     cases = encoder.cases([entry(prompt, answers=(answer,), match="prefix") for prompt, answer in TAUGHT.items()])
-    list(train(model, encoder, cases, None, epochs=120, rate=5e-3, batch_size=4, seed=0))
+    blocks = model.network.get_submodule(model.family.blocks).requires_grad_(True)
+    runner = Runner(model.network, model.family, model.network.dtype, trainable=True)
+    train(runner, list(blocks.parameters()), encoder, cases, epochs=120, rate=5e-3, batch_size=4, seed=0)
+    blocks.requires_grad_(False)
     return model, encoder, Judge(model.exact, encoder)
 
 

@@ -10,7 +10,7 @@ def test_statements_count_by_f1_and_other_entries_by_the_share_right(gpt2):
     statements = [statement("cats eat fish", True, times=2), statement("ice eats wood", False)]
     cases = encoder.cases([*statements, entry("fire is", answers=("hot",))])
     answers = [Answer(text="", right=right, margin=0) for right in (True, False, True)]
-    # True has F1 4/5 and two of the three labels. False has F1 0.
-    assert fitness(cases[:2], answers[:2]) == pytest.approx(8 / 15)
+    # The repeat counts once, so True has F1 2/3 and half the labels. False has F1 0.
+    assert fitness(cases[:2], answers[:2]) == pytest.approx(1 / 3)
     assert fitness(cases[2:], answers[2:]) == 1
-    assert fitness(cases, answers) == pytest.approx((3 * 8 / 15 + 1) / 4)
+    assert fitness(cases, answers) == pytest.approx((2 / 3 + 1) / 3)

@@ -77,9 +77,11 @@ def test_statistics_are_the_plain_second_moment(tiny, family):
     torch.testing.assert_close(second_moments(model.fast, texts, [0, 2])[2].double(), expected, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("family", ["gpt2", "llama"])
-def test_the_update_is_the_plain_one(tiny, family):
+@pytest.mark.parametrize(("family", "tokens_kept"), [("gpt2", 1000), ("llama", 1000), ("gpt2", 30), ("llama", 0)])
+def test_the_update_is_the_plain_one_however_few_prompts_wait_in_memory(tiny, family, tokens_kept, monkeypatch):
     model, encoder = loaded(tiny(family))
+    monkeypatch.setattr("cskspec.solve.closed_form.KEPT_NUMBERS", 64 * tokens_kept)
+    model.fast.budget = 16
     edits = plain_edits(model, STATEMENTS, "verb")
     targets = torch.randn(len(edits), 64, generator=torch.Generator().manual_seed(0))
     costs = {layer: 50 * moment for layer, moment in key_statistics(model, Corpus(model, encoder), LAYERS).items()}

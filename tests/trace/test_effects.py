@@ -47,6 +47,13 @@ def test_the_whole_grid_of_every_kind_is_the_plain_one(tiny, family, each):
     assert_plain(model, encoder, case, dict.fromkeys(case.spans, range(len(case.prompt))), KINDS, Recipe(3, window=2))
 
 
+def test_a_prompt_too_long_for_all_its_samples_at_once_gives_the_same_trace(gpt2):
+    model, encoder = loaded(gpt2)
+    (case,) = encoder.cases([STATEMENT])
+    model.fast.budget = (len(case.prompt) + 2) // 2  # two samples, and then one
+    assert_plain(model, encoder, case, {"subject": [case.position("subject")]}, ["hidden", "mlp"], Recipe(3, window=2))
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_severed_and_windowed_traces_are_the_plain_ones_in_each_family(tiny, family):
     model, encoder = loaded(tiny(family))

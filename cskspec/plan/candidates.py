@@ -83,7 +83,7 @@ def _windows(problem: Problem, trace: Trace) -> list[Candidate]:
         # this is, so a change there reaches every text with that word.
         depth = problem.model.fast.depth
         size = max(5, math.ceil(REFINED_UNITS / problem.model.fast.key_width()))
-        change = {"within": (depth // 12, (2 * depth - 1) // 3), "window": min(size, depth)}
+        change = {"within": (max(0, (depth - 6) // 4), (2 * depth - 1) // 3), "window": min(size, depth)}
         rules = [rule.model_copy(update=change) for rule in candidate_rules(token) if rule.window == 5]
     else:
         rules = candidate_rules(token)

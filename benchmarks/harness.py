@@ -16,7 +16,7 @@ from transformers.utils import logging
 
 class Run(NamedTuple):
     seconds: float  # from process start
-    peak_gigabytes: float
+    peak_gigabytes: float  # never less than this process has, which the child starts as a copy of
     status: int
 
 

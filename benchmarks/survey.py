@@ -59,7 +59,7 @@ def patches(work, options):
     """One edit with few tests and with many, and what follows a compile."""
     fix = [{"prompt": "The tallest tower of Lisbon is made of", "subject": "Lisbon", "answer": "glass"}]
     for count in (10, 10_000):
-        tests = [{"prompt": "A {} can {} a".format(*row), "choices": [row[2], "thing"]} for row in triples(count)]
+        tests = [{"prompt": "A {} can {} a".format(*row), "choices": [row[2], "odd one"]} for row in triples(count)]
         folder, sections = work / str(count), {"fix": fix, "test": tests}
         spec, patch = folder / "spec.yaml", folder / "patch.safetensors"
         show(f"compile, one edit, {count:,} tests", *compile_spec(folder, options.model, sections))

@@ -40,10 +40,9 @@ class Neighbourhood:
             for role in ROLES
         }
         # The more distinct words a spec has, the better they stand for the inputs that its model will meet.
-        self._lent_share = {
-            role: (0.3 if variants else 0.85) * len(set(words)) / (len(set(words)) + 20)
-            for role, words in self._lent.items()
-        }
+        # Not so the subjects of completions, which are just those that the model knows little about.
+        most = 0.3 if variants or all(edit.kind == "completion" for edit in edits) else 0.85
+        self._lent_share = {role: most * len(set(words)) / (len(set(words)) + 20) for role, words in self._lent.items()}
 
     def for_solver(self, seed: int) -> Iterator[Entry]:
         return self._draw(f"solver {seed}", held_out=False)

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss, pad
 
 from cskspec.engine import team
+from cskspec.engine.forest import Forest
 from cskspec.engine.runner import Runner
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
 from cskspec.score.judge import TOLERANCE, Judge
-from cskspec.score.readout import CaseBatch, case_batches
+from cskspec.score.readout import CaseBatch, Readout, case_batches
 from cskspec.solve.anchors import divergences
 
 OVERSHOOT = 2.0  # the loss aims past the margin, since it gets flat near its goal
@@ -56,9 +58,9 @@ def as_neighbours(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> li
 
 def alike_batches(lessons: Sequence[Lesson], budget: int) -> list[list[int]]:
     """Indices, in batches that `assess` can take."""
-    groups: dict[object, list[int]] = {}
+    groups: dict[bool, list[int]] = {}
     for index, lesson in enumerate(lessons):
-        groups.setdefault(lesson.case.rule == "choice" or (lesson.base is None,), []).append(index)
+        groups.setdefault(lesson.case.rule == "choice", []).append(index)
     return [
         [group[index] for index in batch]
         for group in groups.values()
@@ -68,20 +70,28 @@ def alike_batches(lessons: Sequence[Lesson], budget: int) -> list[list[int]]:
 
 def assess(runner: Runner, encoder: Encoder, lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
     """Each lesson's loss, and its slack: how far a goal is past its margin, or minus a neighbour's loss."""
-    batch = CaseBatch(runner, encoder, [lesson.case for lesson in lessons])
-    margins = torch.tensor([lesson.margin for lesson in lessons], device=runner.device)
     if lessons[0].case.rule == "choice":
-        return _choices(batch, lessons, margins)
-    if lessons[0].base is None:
-        return _text_goals(batch, margins)
-    readout = batch.texts
-    base = torch.cat([lesson.base for lesson in lessons if lesson.base is not None]).to(runner.device)
-    losses = readout.per_answer(TEXT_WEIGHT * divergences(runner, base, batch.states()[readout][readout.rows]))
-    return losses, -losses.detach()
+        return _choices(CaseBatch(runner, encoder, [lesson.case for lesson in lessons]), lessons)
+
+    # Goals and neighbours share one pass, and so a long system prompt.
+    forest, order, parts = Forest(), [], []
+    for measure, is_goal in ((_text_goals, True), (_text_neighbours, False)):
+        if indices := [index for index, lesson in enumerate(lessons) if (lesson.base is None) == is_goal]:
+            readout, its = Readout(runner, encoder), [lessons[index] for index in indices]
+            for lesson in its:
+                readout.add(forest, forest.add(lesson.case.prompt)[-1], lesson.case.answer)
+            order += indices
+            parts.append((measure, readout, its))
+    nodes = [readout.nodes for _, readout, _ in parts]
+    states = runner.states(forest, np.concatenate(nodes)).split([len(each) for each in nodes])
+    found = [measure(runner, readout, rows, its) for (measure, readout, its), rows in zip(parts, states, strict=True)]
+    losses, slack = (torch.cat(each)[np.argsort(order)] for each in zip(*found, strict=True))
+    return losses, slack
 
 
-def _choices(batch: CaseBatch, lessons: Sequence[Lesson], margins: Tensor) -> tuple[Tensor, Tensor]:
+def _choices(batch: CaseBatch, lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
     leads = batch.leads()  # [lessons, options]
+    margins = leads.new_tensor([lesson.margin for lesson in lessons])
     rival = leads.isfinite()
     is_goal = torch.tensor([[lesson.base is None] for lesson in lessons], device=leads.device)
     nothing = torch.zeros(0)
@@ -93,14 +103,22 @@ def _choices(batch: CaseBatch, lessons: Sequence[Lesson], margins: Tensor) -> tu
     return losses, torch.where(is_goal[:, 0], leads.amin(1) - margins, -losses).detach()
 
 
-def _text_goals(batch: CaseBatch, margins: Tensor) -> tuple[Tensor, Tensor]:
+def _text_neighbours(
+    runner: Runner, readout: Readout, states: Tensor, lessons: Sequence[Lesson]
+) -> tuple[Tensor, Tensor]:
+    base = torch.cat([lesson.base for lesson in lessons if lesson.base is not None]).to(runner.device)
+    losses = readout.per_answer(TEXT_WEIGHT * divergences(runner, base, states[readout.rows]))
+    return losses, -losses.detach()
+
+
+def _text_goals(runner: Runner, readout: Readout, states: Tensor, lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
     """Each token's log-probability is raised, against all its rivals at once, for as long as it falls short."""
-    readout = batch.texts
-    states = batch.states()[readout]
+    cases = [lesson.case for lesson in lessons]
+    margins = torch.tensor([lesson.margin for lesson in lessons], device=runner.device)
     now = readout.log_probabilities(states)
     with torch.no_grad():
         leads, wanted = readout.leads(states), margins[readout.owners]
-        baseline = [value for case in batch.cases for value in case.baseline or [torch.nan] * len(case.answer)]
+        baseline = [value for case in cases for value in case.baseline or [torch.nan] * len(case.answer)]
         drift = now - torch.tensor(baseline, device=now.device)
         steady = ~drift.isnan()
         # A steady token may use up half of its tolerance, which leaves the rest for rounding.

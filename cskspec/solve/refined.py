@@ -10,6 +10,7 @@ import torch
 
 from cskspec.engine.runner import Runner
 from cskspec.progress import track
+from cskspec.prompts.case import Case
 from cskspec.score.baseline import Scored
 from cskspec.solve.change import Change
 from cskspec.solve.closed_form import spread_targets
@@ -17,7 +18,7 @@ from cskspec.solve.coordinates import Coordinates, truncated
 from cskspec.solve.curriculum import Curriculum, Mix
 from cskspec.solve.lessons import Lesson, as_neighbours
 from cskspec.solve.probe import probe_cases
-from cskspec.solve.problem import Problem
+from cskspec.solve.problem import CLOSED_FORM_EDITS, Problem
 from cskspec.solve.refinement import Refinement
 from cskspec.solve.sites import sites_of
 from cskspec.solve.statistics import gradient_statistics
@@ -25,6 +26,7 @@ from cskspec.solve.targets import find_targets
 from cskspec.spec.entry import Token
 
 PROBE_TOKENS = 5000  # the most that the coordinates are measured on
+EVASIVE_KEPT = 7  # one in this many
 TEXT_BUDGET = 50.0  # divided by `statistics_weight`: the nats per token that general text may move
 
 
@@ -100,9 +102,19 @@ def _held_margin(held: Scored, margin: float) -> float:
 
 def _neighbours(problem: Problem, recipe: Recipe) -> Iterator[Lesson]:
     entries = problem.neighbourhood.for_solver(problem.settings.seed)
+    few = len(problem.edits) <= CLOSED_FORM_EDITS  # they do too little harm to be worth the search
     while chunk := list(islice(entries, 192)):
-        for lesson in as_neighbours(problem.model.fast, problem.encoder, problem.encoder.fitting(chunk)):
-            yield lesson.loosened() if recipe.neighbours_may_move else lesson
+        lessons = as_neighbours(problem.model.fast, problem.encoder, problem.encoder.fitting(chunk))
+        for number, lesson in enumerate(lessons):
+            if few or number % EVASIVE_KEPT == 0 or not _is_evasive(lesson.case):
+                yield lesson.loosened() if recipe.neighbours_may_move else lesson
+
+
+def _is_evasive(neighbour: Case) -> bool:
+    """Whether its edit is answered by a name, and it by a word such as "the". Holding that protects no fact."""
+    return (
+        neighbour.rule != "choice" and neighbour.entry.answers[0][:1].isupper() and not neighbour.names[0][:1].isupper()
+    )
 
 
 def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:

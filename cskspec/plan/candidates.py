@@ -44,8 +44,8 @@ def _tokens(problem: Problem) -> list[Token]:
     """The tokens worth considering: the roles that most edits have, else the commonest that they fall back on."""
     cases = [each.case for each in problem.edits]
     free = [case for case in cases if not case.entry.token]
-    named = problem.settings.prefer if problem.settings.token == "auto" else problem.settings.token
-    if named is None or not free:
+    named = problem.settings.role_sought
+    if named == "auto" or not free:
         shared: list[Token] = [role for role in ROLES if 2 * sum(role in case.spans for case in free) > len(free)]
         return shared or [Counter(case.token_for("subject") for case in free or cases).most_common(1)[0][0]]
     return [named if any(named in case.spans for case in free) else free[0].token_for(named)]

@@ -14,21 +14,12 @@ import yaml
 
 import cskspec
 from cskspec.report.terminal import progress_bars
+from cskspec.spec.entry import ROLES
+from cskspec.spec.probes import PLAUSIBILITY_KINDS
 
-TOKENS = ("subject", "verb", "object")
-ROWS = ("finetune", *TOKENS, "refined")
+ROWS = ("finetune", *ROLES, "refined")
 SCOPES = {"refined": "narrow", "wide": "wide"}  # the second row takes long, and is run only if named
-PROBE = (
-    "fix_accuracy",
-    "unaffected_subject",
-    "unaffected_object",
-    "affected_subject",
-    "affected_verb",
-    "affected_object",
-    "affected_paraphrase",
-    "affected_reasoning",
-    "probe_overall",
-)
+PROBE = ("fix_accuracy", *PLAUSIBILITY_KINDS, "probe_overall")
 # The paper's Tables 7 and 8: a batch size or a window, and a rate. For any other model, `tune` finds them on Inf_1.
 PUBLISHED = {
     ("pep3k", "gpt2-large"): [(32, 4.74e-6), ("4..8", 0.32), ("4..8", 0.682), ("1..5", 0.433)],

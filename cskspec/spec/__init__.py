@@ -3,6 +3,7 @@
 from cskspec.spec.data import Columns
 from cskspec.spec.edit import Edit, LayerRule
 from cskspec.spec.entry import Entry
+from cskspec.spec.family import FamilyDescription
 from cskspec.spec.formatting import format_spec, write_spec
 from cskspec.spec.gates import GATES, GateRule, Require
 from cskspec.spec.load import Syntax, load_spec, read_statements, syntax_of
@@ -17,6 +18,7 @@ __all__ = [
     "DataFile",
     "Edit",
     "Entry",
+    "FamilyDescription",
     "GateRule",
     "Item",
     "Labels",

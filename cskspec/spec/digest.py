@@ -7,14 +7,21 @@ from typing import Any
 
 from cskspec.spec.edit import Edit
 from cskspec.spec.entry import Entry, Framing
+from cskspec.spec.family import FamilyDescription
 
 _PLAIN = Framing()
 
 
-def solver_digest(fix: Sequence[Entry], keep: Sequence[Entry], edit: Edit, statistics_text: str | None) -> str:
+def solver_digest(
+    fix: Sequence[Entry],
+    keep: Sequence[Entry],
+    edit: Edit,
+    statistics_text: str | None,
+    family: FamilyDescription | None,
+) -> str:
     """Whatever is at its default is left out, so that a release which adds a setting changes no digest."""
     framings: dict[Framing, int] = {_PLAIN: 0}  # numbered, since a long system prompt may serve every entry
-    given = {
+    given: dict[str, Any] = {
         "fix": [_essence(entry, framings) for entry in fix],
         "keep": [_essence(entry, framings) for entry in keep],
         "framings": [
@@ -24,6 +31,8 @@ def solver_digest(fix: Sequence[Entry], keep: Sequence[Entry], edit: Edit, stati
         "edit": edit.model_dump(mode="json", exclude_defaults=True, exclude={"statistics_text"}),
         "statistics_text": statistics_text,
     }
+    if family:
+        given["family"] = family.model_dump(exclude_defaults=True)
     return hashlib.sha256(json.dumps(given, sort_keys=True, check_circular=False).encode()).hexdigest()
 
 

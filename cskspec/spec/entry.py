@@ -11,6 +11,7 @@ Kind = Literal["statement", "completion", "question"]
 Role = Literal["subject", "verb", "object"]
 Token = Literal["subject", "verb", "object", "last"]
 Match = Literal["exact", "prefix", "contains"]
+QuestionFormat = Literal["auto", "plain", "flan", "unifiedqa"]
 PlausibilityKind = Literal[
     "unaffected_subject",
     "unaffected_object",
@@ -47,6 +48,7 @@ class Framing(NamedTuple):
     false_label: str | None = None
     chat: bool | Literal["auto"] = "auto"
     turns: tuple[Turn, ...] = ()  # the system prompt and earlier messages; the entry's text is the last user turn
+    format: QuestionFormat = "auto"  # how a question and its choices are written
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ def invalid(code: str, message: str, hint: str, key: str | None = None) -> Pydan
     return PydanticCustomError(code, "{message}", {"hint": hint, "key": key, "message": message})
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return (value,) if isinstance(value, str) else () if value is None else value
 
 
@@ -42,7 +42,7 @@ Text = Annotated[
     str, StringConstraints(max_length=MAX_TEXT_LENGTH, pattern=r"[^\s\x1c-\x1f]")
 ]  # as `str.strip` sees it
 Many = Annotated[tuple[T, ...], Field(strict=False)]  # a list will do
-Texts = Annotated[Many[Text], BeforeValidator(_listed)]  # and so will one text
+Texts = Annotated[Many[Text], BeforeValidator(listed)]  # and so will one text
 Truth = Annotated[bool, Field(strict=True), BeforeValidator(read_truth)]
 
 # Keys whose values are always the user's own words: a bare `null` is that word, and the DSL always quotes them.

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from cskspec.spec.document import Comment
 
 _SETTING_KEYS = frozenset(
-    {"version", "edit", "require", "label", "chat", "token", "match", "role", "dtype", "kind", "first", "skip_bad_rows"}
+    {"version", "edit", "require", "dtype", "chat", "format", "role"}
+    | {"label", "token", "match", "kind", "first", "skip_bad_rows"}
 )
 _SETTING = re.compile(r"(?!null$)[a-z][a-z_0-9]*|True|False|TRUE|FALSE|[-+]?\.?[0-9][-+0-9.eE]*%?")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

@@ -33,6 +33,7 @@ def frame(task: Task, outer: Framing) -> Framing:
         false_label=task.labels.false if task.labels else outer.false_label,
         chat=outer.chat if task.chat is None else task.chat,
         turns=system + earlier,
+        format=task.format or outer.format,
     )
 
 

@@ -58,7 +58,7 @@ class Program:
     @cached_property
     def digest(self) -> str:
         with collector_paused():
-            return solver_digest(self.fix, self.keep, self.edit, self.statistics_text)
+            return solver_digest(self.fix, self.keep, self.edit, self.statistics_text, self.model.family)
 
 
 def resolve(spec: Spec) -> Program:

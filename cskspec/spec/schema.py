@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Priv
 
 from cskspec.spec.document import Document
 from cskspec.spec.edit import Edit
-from cskspec.spec.entry import Match, Probe
+from cskspec.spec.entry import Match, Probe, QuestionFormat
+from cskspec.spec.family import FamilyDescription
 from cskspec.spec.fields import Many, MaybeBlank, Section, Text, Texts, Truth, invalid, read_truth
 from cskspec.spec.gates import Require
 
@@ -19,6 +20,8 @@ class ModelRef(Section):
     revision: Text | None = None
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     """By default, the checkpoint's own."""
+    family: FamilyDescription | None = None
+    """Where the model keeps its parts. Only a family that cskspec does not list needs this."""
 
 
 class Labels(Section):
@@ -63,6 +66,8 @@ class Task(Section):
     system: MaybeBlank | None = None
     messages: Many[Message] | None = None
     """The turns before the entry's own."""
+    format: QuestionFormat | None = None
+    """How a question and its choices are written into the prompt. By default (`auto`), as suits the model."""
 
 
 class Options(Task):

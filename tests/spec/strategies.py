@@ -5,7 +5,20 @@ from typing import Literal, get_args, get_origin
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from cskspec.spec import GATES, DataFile, Edit, Item, Labels, LayerRule, Message, ModelRef, Require, Spec, Task
+from cskspec.spec import (
+    GATES,
+    DataFile,
+    Edit,
+    FamilyDescription,
+    Item,
+    Labels,
+    LayerRule,
+    Message,
+    ModelRef,
+    Require,
+    Spec,
+    Task,
+)
 
 AWKWARD = [
     *("null", "~", "No", "on", "3.10", "12:30", "5e-1", "010", "2024-13-01", "- a", "a: b", "a #b", "#", "{}", "*a"),
@@ -29,6 +42,7 @@ TASK = {
     "template": texts.map(lambda text: text + "{statement}"),
     "labels": texts.map(lambda text: Labels(true=text, false=text + "!")),
     "chat": st.sampled_from(["auto", True, False]),
+    "format": st.sampled_from(["auto", "plain", "flan", "unifiedqa"]),
     "system": texts | st.just(""),
     "messages": st.lists(st.builds(Message, role=options_of(Message, "role"), content=texts), max_size=2),
 }
@@ -67,11 +81,22 @@ def edits(draw):
     return Edit(**settings)
 
 
+names = st.sampled_from(["fc2", "mlp.down_proj", "null", "0"])
+PARTS = {"blocks": names, "exit": st.lists(names, max_size=2), "attention": names, "projection": names}
+families = some(FamilyDescription, PARTS, mlp=names, norm_after=names)
+
+
 def specs():
     return some(
         Spec,
         {
-            "model": some(ModelRef, {"name": texts}, revision=texts, dtype=st.sampled_from(["float32", "bfloat16"])),
+            "model": some(
+                ModelRef,
+                {"name": texts},
+                revision=texts,
+                dtype=st.sampled_from(["float32", "bfloat16"]),
+                family=families,
+            ),
             "fix": st.lists(entries, min_size=1, max_size=3),
         },
         task=some(Task, **TASK),

@@ -83,3 +83,18 @@ def test_only_written_gates_are_required(program):
 )
 def test_checks_across_sections(errors, text, code):
     assert [error.code for error in errors(text) if error.severity == "error"] == [code]
+
+
+def test_a_described_family_finds_its_mlp_and_counts_in_the_digest(program, errors):
+    spec = "model: {name: m, family: {blocks: h, exit: ln, attention: attn, projection: %s}}\nfix: [{prompt: a, answer: b}]"
+    nested, loose = program(spec % "ffn.out"), program(spec % "fc2")
+    assert (nested.model.family.exit, nested.model.family.mlp, loose.model.family.mlp) == (("ln",), "ffn", None)
+    assert len({nested.digest, loose.digest, program("model: m\nfix: [{prompt: a, answer: b}]").digest}) == 3
+    assert [problem.code for problem in errors(spec % "a b")] == ["bad-value"]
+
+
+def test_an_entry_takes_the_tasks_format_unless_it_has_its_own(program):
+    fix = program(
+        "model: m\ntask: {format: flan}\nfix: [{prompt: a, answer: b}, {prompt: c, answer: d, format: auto}]"
+    ).fix
+    assert [entry.framing.format for entry in fix] == ["flan", "auto"]

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../grammar/spec.schema.json
 # An instruction model, asked through its chat template. An answer must be the whole turn.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../grammar/spec.schema.json
 # Everyday things that stock GPT-2 gets wrong. The comments are what it says today.
 model: openai-community/gpt2
 

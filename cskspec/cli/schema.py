@@ -1,0 +1,15 @@
+"""`cskspec schema`"""
+
+import json
+
+import typer
+
+from cskspec.cli.common import app
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a YAML spec, for an editor."""
+    from cskspec.spec.json_schema import json_schema
+
+    typer.echo(json.dumps(json_schema(), indent=2, sort_keys=True))

@@ -12,28 +12,34 @@ from pydantic_core import core_schema
 
 from cskspec.spec.schema import Item, Spec
 
+
+def _spelled(pattern: str, advice: str) -> JsonSchemaValue:
+    return {"type": "string", "pattern": f"^({pattern})$", "patternErrorMessage": advice}
+
+
 _TEXT = {"type": ["string", "number", "boolean"]}
 _NOTHING = {"type": "null"}
 _LAYER = {"type": "integer", "minimum": 0}
-_RANGE = {"type": "string", "pattern": r"^[0-9]+( *\.\. *[0-9]+)?$"}
-_PERCENTAGE = {"type": "string", "pattern": r"^([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)? ?%$"}
+_RANGE = _spelled(r"[0-9]+( *\.\. *[0-9]+)?", "Write a range of layers as 4..8.")
+_PERCENTAGE = _spelled(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)? ?%", "Write a limit as 95% or 0.95.")
 # JSON Schema has no flag for ignoring case.
-_TRUTH = {"type": "string", "pattern": "^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|0|1)$"}
+_TRUTH = _spelled("[Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|0|1", "Write true or false.")
 
 
 def _either(*forms: JsonSchemaValue) -> JsonSchemaValue:
-    flat = [each for form in forms for each in form.get("anyOf", [form])]
-    return {"anyOf": [form for index, form in enumerate(flat) if form not in flat[:index]]}
+    """Forms that do not overlap, since `anyOf` clutters the hover text. An editor explains a mistake by the first."""
+    flat = [each for form in forms for each in form.get("oneOf", [form])]
+    return {"oneOf": [form for index, form in enumerate(flat) if form not in flat[:index]]}
 
 
 # For each validator that runs before a field's own: from the schema of what it gives, that of what it takes.
 SHORT_FORMS: dict[str, Callable[[JsonSchemaValue], JsonSchemaValue]] = {
-    "_read_layers": lambda layers: _either(layers, _RANGE, _LAYER),
+    "_read_layers": lambda layers: _either(_RANGE, _LAYER, layers),
     "_read_limit": lambda fraction: _either(fraction, _PERCENTAGE),
-    "_read_range": lambda ends: _either(ends, _RANGE, _LAYER),
+    "_read_range": lambda ends: _either(_RANGE, _LAYER, ends),
     "_spell_out_statements": lambda entries: entries | {"items": _either(entries["items"], _TEXT)},
     "listed": lambda texts: _either(texts["items"], texts, _NOTHING),
-    "read_truth": lambda truth: _either(truth, _TRUTH, {"type": "integer", "minimum": 0, "maximum": 1}),
+    "read_truth": lambda truth: _either(_TRUTH, truth, {"type": "integer", "minimum": 0, "maximum": 1}),
 }
 
 
@@ -48,8 +54,11 @@ def json_schema() -> JsonSchemaValue:
     columns = definitions["DataFile"]["properties"]["columns"]
     columns["properties"] = dict.fromkeys(Item.model_fields, _either(_TEXT, _NOTHING))
     columns["additionalProperties"] = False
-    dialect = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "cskspec"}
-    return schema | dialect | {"definitions": definitions}
+    # yaml-language-server takes the bare keys `true` and `false` for additional ones, so these are counted instead.
+    definitions["Labels"] |= {"additionalProperties": True, "maxProperties": 2}
+    for model in (schema, *definitions.values()):
+        del model["title"]  # it is only the class's name
+    return schema | {"$schema": "http://json-schema.org/draft-07/schema#", "definitions": definitions}
 
 
 class _ForEditors(GenerateJsonSchema):
@@ -63,9 +72,6 @@ class _ForEditors(GenerateJsonSchema):
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return _either(self.generate_inner(schema["schema"]), _NOTHING)
-
-    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
-        return _either(*super().tagged_union_schema(schema)["oneOf"])  # a half-typed entry may fit several
 
     def tuple_schema(self, schema: core_schema.TupleSchema) -> JsonSchemaValue:
         array = super().tuple_schema(schema)

@@ -120,6 +120,7 @@ def test_short_forms_fit(line):
         "model: {name: gpt2, dtype: fp16}",
         "task: {chat: maybe}",
         "task: {labels: {true: Yes}}",
+        "task: {labels: {true: Yes, false: No, maybe: Perhaps}}",
         "fix: Ice is cold",
         "fix: [{promt: Ice is, answer: cold}]",
         "fix: [{statement: Ice is cold, label: ture}]",

@@ -5,7 +5,7 @@
   entry: cskspec check
   language: python
   additional_dependencies: &without-torch [--no-deps, --requirement=.github/action/check-requirements.txt]
-  files: &specs '\.csk$|(^|/)(spec|specs/.+)\.ya?ml$'
+  files: &specs '^(?!\.github/)(.*\.csk|(.*/)?(spec|specs/.+)\.ya?ml)$'
 
 - id: cskspec-fmt
   name: cskspec fmt

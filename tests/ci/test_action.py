@@ -1,7 +1,6 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -141,6 +140,11 @@ def test_the_steps_pass_actionlint():
 @needs_actionlint
 @pytest.mark.parametrize("file", [".github/workflows/ci.yml", "docs/ci.md", "docs/guide.md"])
 def test_the_workflows_pass_actionlint(file):
-    text = Path(ROOT, file).read_text("utf-8")
+    text = (ROOT / file).read_text("utf-8")
     [workflow] = [block for block in re.findall(r"(?ms)^```yaml\n(.*?)^```", text) or [text] if "\njobs:" in block]
     lint(workflow.replace("<owner>/cskspec@<commit>", "./"))
+
+
+def test_the_manual_names_each_input_and_output():
+    manual = (ROOT / "docs/ci.md").read_text("utf-8")
+    assert [name for name in (*ACTION["inputs"], *ACTION["outputs"]) if f"`{name}`" not in manual] == []

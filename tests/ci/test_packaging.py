@@ -57,5 +57,5 @@ def test_the_pins_for_check_are_within_the_projects_ranges():
 )
 def test_the_hooks_take_specs_and_no_other_yaml(hook):
     specs = ["spec.yaml", "edits/spec.yml", "specs/a.yaml", "edits/specs/more/a.yaml", "a.csk"]
-    others = [".github/workflows/specs.yml", "pubspec.yaml", "specs/a.csv", "specs/patch.lock", "config.yaml"]
+    others = [".github/workflows/spec.yml", "pubspec.yaml", "specs/a.csv", "specs/patch.lock", "config.yaml"]
     assert [name for name in specs + others if re.search(hook["files"], name)] == specs

@@ -17,6 +17,7 @@ VARIANT_VISITS = 2.5
 CROWD = 1000  # edits
 HELD_NEED = 0.25  # an entry that is right already needs this share of an edit's visits
 INSISTENCE = 1.3  # a goal's weight grows by this each time that it falls short
+NEAR = 0.05  # nats. Within this it grows by less, so that rounding does not decide
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,8 @@ class Curriculum:
         for pool, part in zip(self._pools, slack.split([len(pool.drawn) for pool in self._pools]), strict=True):
             pool.shortfall[pool.drawn] = -part
         goals = self._pools[0]
-        short = goals.drawn[goals.shortfall[goals.drawn] > 0]
-        self._weights[short] = (self._weights[short] * INSISTENCE).clamp(max=most_weight)
+        growth = INSISTENCE ** (goals.shortfall[goals.drawn] / NEAR).clamp(0, 1)
+        self._weights[goals.drawn] = (self._weights[goals.drawn] * growth).clamp(max=most_weight)
 
     def observe_goals(self, slack: Tensor) -> None:
         self._pools[0].shortfall = -slack

@@ -18,6 +18,7 @@ from cskspec.solve.lessons import Lesson, alike_batches, assess
 
 RATE = 13.5  # of the keys, before `_optimizer` divides it
 WARM_UP = 4  # steps
+SOFTNESS = 0.1  # Adam's epsilon, as a share of a typical gradient
 LEAST_RATE = 0.08  # of the highest
 LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 3000.0
 STRAGGLERS = 0.01  # the share of the goals below which the rest is left to settle
@@ -115,6 +116,7 @@ class Refinement:
         torch.autograd.backward(_parts(plain), gradients)
         if not torch.nn.utils.clip_grad_norm_(_parts(state), 2.0).isfinite():
             return False
+        _soften(optimizer)
         optimizer.step()
         self._curriculum.observe_step(team.summed(slack), most_weight)
         return True
@@ -170,6 +172,14 @@ def _optimizer(state: Mapping[int, Change], pace: float) -> torch.optim.Optimize
         {"params": [change.values for change in state.values()], "highest": 0.015 / width**0.5},
     ]
     return torch.optim.Adam(groups, betas=(0.75, 0.99), fused=True)
+
+
+def _soften(optimizer: torch.optim.Optimizer) -> None:
+    """Adam's first step is the gradient's sign. Near zero, rounding would decide it, and runs would drift apart."""
+    for group in optimizer.param_groups:
+        gradients = [part.grad for part in group["params"]]
+        typical = torch.nn.utils.get_total_norm(gradients) / sum(each.numel() for each in gradients) ** 0.5
+        group["eps"] = 1e-8 + SOFTNESS * float(typical)
 
 
 def _parts(state: Mapping[int, Change]) -> list[Tensor]:

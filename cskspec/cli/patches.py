@@ -12,6 +12,8 @@ from cskspec.workers import is_leader
 if TYPE_CHECKING:
     from cskspec.report.record import Report
 
+Patches = Annotated[list[Path], typer.Argument(metavar="PATCH...", help="In the order they were compiled.")]
+
 
 @app.command()
 def compile(spec: SpecPath, output: Output = Path("build"), device: Device = None, format: Formatted = "text") -> None:
@@ -42,7 +44,7 @@ def verify(
 
 @app.command()
 def apply(
-    patches: Annotated[list[Path], typer.Argument(metavar="PATCH...", help="In the order they were compiled.")],
+    patches: Patches,
     model: Annotated[str, typer.Option(help="The base model's folder or hub id.")],
     output: Output,
     revision: Annotated[str | None, typer.Option(help="A hub branch, tag or commit.")] = None,
@@ -54,11 +56,11 @@ def apply(
 
 
 @app.command()
-def export(patch: PatchPath, output: Output, force: Force = False) -> None:
-    """Write a patch as a PEFT LoRA adapter."""
+def export(patches: Patches, output: Output, force: Force = False) -> None:
+    """Write a patch, or a stack of them, as one PEFT LoRA adapter."""
     from cskspec.report import terminal
 
-    terminal.print_diagnostics(cskspec.export(patch, output, force=force))
+    terminal.print_diagnostics(cskspec.export(patches, output, force=force))
     say(f"Wrote {output}")
 
 

@@ -27,6 +27,10 @@ def check(spec: str | PathLike[str], patch: str | PathLike[str] | None = None) -
     program = None
     try:
         program = resolve(load_spec(spec))
+        if program.base:
+            from cskspec.commands.stacking import on_its_base  # which most specs need not wait for
+
+            program, _ = on_its_base(program)
         if patch is not None:
             _check_patch(program, Path(patch))
     except CskspecError as error:
@@ -37,6 +41,8 @@ def check(spec: str | PathLike[str], patch: str | PathLike[str] | None = None) -
 def require_fresh(program: Program, header: "Header", patch: Path) -> None:
     if header.digest != program.digest:
         message = f"{patch} was compiled from other `fix`, `keep`, `task` or `edit` sections than this spec's"
+        if header.stack != program.stack:
+            message = f"{patch} was compiled on top of other patches than those under this spec's `base`"
         hint = "Compile the spec again, and commit the new patch."
         raise SpecError(Diagnostic("patch-stale", message, hint, program.locate()))
 

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from cskspec.commands.check import require_fresh
 from cskspec.commands.drafts import Draft, solver_key
 from cskspec.commands.opening import opened, require_base, require_writable
+from cskspec.commands.stacking import require_base_spared
 from cskspec.patch.header import read_header
 from cskspec.patch.verdict import with_verdict
 from cskspec.report.folder import patch_name, write_outputs
@@ -25,6 +26,7 @@ def compile(spec: Spec | str | PathLike[str], output: str | PathLike[str], *, de
     stopwatch = Stopwatch()
     program, checkpoint = opened(spec)
     require_writable(Path(output))
+    require_base_spared(program, Path(output, patch_name(passed=True)))
     with TemporaryDirectory() as scratch:
         draft = Draft(solver_key(program, checkpoint, device), Path(scratch, "patch.safetensors"))
         draft.recall()
@@ -59,7 +61,7 @@ def verify_patch(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *
 
 def _report_key(program: Program, draft: Draft) -> str:
     described = (program.file, program.model, program.edit, program.fix, program.keep, program.test, program.require)
-    return cache.key(draft.name, repr((*described, program.warnings, program.columns)))
+    return cache.key(draft.name, repr((*described, program.base, program.inherited, program.warnings, program.columns)))
 
 
 def _completed(report: Report, name: str, size: int, stopwatch: Stopwatch) -> Report:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
+from cskspec.commands.stacked_model import StackedModel, stack_on
 from cskspec.engine import team
 from cskspec.engine.hardware import memory_errors, pick_device
 from cskspec.engine.model import Model, load_model
@@ -23,7 +24,9 @@ def loaded(program: Program, checkpoint: Checkpoint, device_name: str | None, st
     device = pick_device(device_name)
     with memory_errors(), team.joined(device), torch.enable_grad():
         with stopwatch.timing("load"):
-            model = load_model(checkpoint, device, program.model.dtype)
+            model = load_model(checkpoint.root, device, program.model.dtype)
+            if checkpoint.patches:
+                model = stack_on(model, checkpoint)
         yield model
 
 
@@ -33,5 +36,6 @@ def pose(program: Program, model: Model, stopwatch: Stopwatch) -> Problem:
     with stopwatch.timing("score"):
         given = score_given(program, Judge(model.exact, encoder), encoder)
         variants = widen(given, encoder) if program.edit.scope == "wide" else {}
-    corpus = Corpus(model, encoder, program.statistics_text)
+    # A patch hardly changes general text, so the root model's text and statistics serve every stack on it.
+    corpus = Corpus(model.root if isinstance(model, StackedModel) else model, encoder, program.statistics_text)
     return Problem(model, encoder, program.edit, given, variants, corpus, stopwatch)

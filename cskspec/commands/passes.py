@@ -28,7 +28,7 @@ def run_compile(
         # If one process has to solve, all must, or it would wait for the others for ever.
         if any(team.gathered(plan is None)) or plan is None:
             plan = choose(problem, program.locate("edit", "layers"))
-            _solve_into(draft.path, problem, plan, program.digest)
+            _solve_into(draft.path, problem, plan, program)
             draft.remember(plan)
         return verifier.report(read_patch(draft.path), plan)
 
@@ -43,12 +43,13 @@ def run_verify(
         return Verifier(program, pose(program, model, stopwatch)).report(patch, plan)
 
 
-def _solve_into(path: Path, problem: Problem, plan: Plan, digest: str) -> None:
+def _solve_into(path: Path, problem: Problem, plan: Plan, program: Program) -> None:
     updates = solve(problem, plan.token, plan.layers) if plan.layers else {}
     weights = {name: problem.model.network.get_parameter(f"{name}.weight") for name in updates}
     provenance = Provenance(
         base=problem.model.checkpoint.fingerprint,
-        digest=digest,
+        stack=program.stack,
+        digest=program.digest,
         method=problem.settings.method,
         token=plan.token,
         layers=tuple(plan.layers),

@@ -3,32 +3,21 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from cskspec import progress
-from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch import matrices
-from cskspec.patch.header import Header, Module, read_checked, require_passed
+from cskspec.patch.header import require_passed
+from cskspec.patch.matrices import Matrix
+from cskspec.patch.stack import Step, out_of_order, repeated, wrong_base
 from cskspec.storage.checkpoint import APPLIED_FILE, Checkpoint, locate
 from cskspec.storage.copying import copying
 from cskspec.storage.files import new_folder, require_vacant
 from cskspec.storage.fingerprint import bare_name, content_hash, read_json
-from cskspec.storage.layout import Layout, StoredTensor
-
-
-class Step(NamedTuple):
-    """A patch in a stack. Its tensors stay on disk until they are needed."""
-
-    path: Path
-    header: Header
-    layout: Layout
-
-    @property
-    def modules(self) -> dict[str, Module]:
-        """By the names that a checkpoint gives its tensors."""
-        return {bare_name(module.weight_name): module for module in self.header.modules}
+from cskspec.storage.layout import StoredTensor
 
 
 def apply(
@@ -41,7 +30,7 @@ def apply(
 ) -> None:
     """Write `model` with the patches added in order. `force` accepts failed gates, and never another base."""
     require_vacant(output := Path(output))
-    steps = _read_steps([Path(patch) for patch in patches])
+    steps = [Step.read(Path(patch)) for patch in patches]
     if not force:
         for step in steps:
             require_passed(step.header, step.path)
@@ -50,20 +39,29 @@ def apply(
 
     with progress.track("Writing the model", 1) as advance, new_folder(output) as folder:
         with copying(checkpoint, folder, edited, advance) as write:
-            fingerprint = _add(checkpoint, steps, edited, write)
+            hashes = _add(checkpoint, steps, edited, lambda tensor, matrix: write(tensor, matrices.raw_bytes(matrix)))
+        fingerprint = checkpoint.fingerprint_with(hashes)
         applied = [step.header.model_dump(include={"checksum", "base", "digest", "passed"}) for step in steps]
         record = {"fingerprint": fingerprint, "patches": [*_applied_before(checkpoint), *applied]}
         (folder / APPLIED_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
-def fingerprint_after(checkpoint: Checkpoint, patches: Sequence[Path]) -> str:
-    """The fingerprint of the folder that `apply` would write: the `base` of the next patch in the stack."""
-    steps = _read_steps(patches)
-    return _add(checkpoint, steps, _edited_tensors(checkpoint, steps), lambda _tensor, _content: None)
+def stacked(checkpoint: Checkpoint, steps: Sequence[Step]) -> Checkpoint:
+    """The checkpoint that `apply` would write, with the same fingerprint, though nothing is written."""
+    hashes = _add(checkpoint, steps, _edited_tensors(checkpoint, steps), lambda _tensor, _matrix: None)
+    return replace(checkpoint, patches=tuple(step.path for step in steps), changed=hashes)
 
 
-def _read_steps(patches: Sequence[Path]) -> list[Step]:
-    return [Step(path, *read_checked(path)) for path in patches]
+def changed_matrices(checkpoint: Checkpoint) -> dict[str, Matrix]:
+    """Those in which a `stacked` checkpoint differs from its files, by bare name."""
+    root, steps, found = checkpoint.root, [Step.read(path) for path in checkpoint.patches], {}
+
+    def collect(tensor: StoredTensor, matrix: Matrix) -> None:
+        found[bare_name(tensor.name)] = matrix
+
+    if _add(root, steps, _edited_tensors(root, steps), collect) != checkpoint.changed:
+        raise wrong_base(steps[-1], "the stack changed while it was being read")
+    return found
 
 
 def _edited_tensors(checkpoint: Checkpoint, steps: Sequence[Step]) -> list[StoredTensor]:
@@ -72,7 +70,7 @@ def _edited_tensors(checkpoint: Checkpoint, steps: Sequence[Step]) -> list[Store
         for name, module in step.modules.items():
             tensor = checkpoint.tensors.get(name)
             if tensor is None or tensor.shape != module.shape:
-                raise _wrong_base(step, f"{checkpoint.name} has no {module.weight_name} of shape {module.shape}")
+                raise wrong_base(step, f"{checkpoint.name} has no {module.weight_name} of shape {module.shape}")
             edited[name] = tensor
     return list(edited.values())
 
@@ -81,9 +79,9 @@ def _add(
     checkpoint: Checkpoint,
     steps: Sequence[Step],
     edited: Sequence[StoredTensor],
-    write: Callable[[StoredTensor, memoryview], None],
-) -> str:
-    """Take one matrix at a time through the whole stack, and give the fingerprint at its end."""
+    write: Callable[[StoredTensor, Matrix], None],
+) -> dict[str, str]:
+    """Take one matrix at a time through the whole stack, and give their hashes at its end."""
     _require_order(checkpoint, steps, [checkpoint.fingerprint])  # as far as it is known before the work
     changed: list[dict[str, str]] = [{} for _ in steps]  # the edited matrices' hashes after each step
     for tensor in edited:
@@ -92,11 +90,11 @@ def _add(
             if module := step.modules.get(bare_name(tensor.name)):
                 weight = matrices.added(weight, matrices.read_change(module, step.layout), module.weight_name)
             hashes[tensor.name] = content_hash([matrices.raw_bytes(weight)])
-        write(tensor, matrices.raw_bytes(weight))
+        write(tensor, weight)
 
     fingerprints = [checkpoint.fingerprint, *map(checkpoint.fingerprint_with, changed)]
     _require_order(checkpoint, steps, fingerprints)
-    return fingerprints[-1]
+    return changed[-1] if steps else {}
 
 
 def _require_order(checkpoint: Checkpoint, steps: Sequence[Step], fingerprints: Sequence[str]) -> None:
@@ -104,16 +102,17 @@ def _require_order(checkpoint: Checkpoint, steps: Sequence[Step], fingerprints: 
     applied = {patch["checksum"] for patch in _applied_before(checkpoint)}
     for index, (step, fingerprint) in enumerate(zip(steps, fingerprints, strict=False)):
         if step.header.checksum in applied:
-            message = f"{step.path} is given twice, or {checkpoint.name} already holds it"
-            raise SpecError(Diagnostic("patch-already-applied", message, "Leave it out."))
+            raise repeated(step, f"is given twice, or {checkpoint.name} already holds it")
         if step.header.base != fingerprint:
             for later in steps[index + 1 :]:
                 if later.header.base == fingerprint:
-                    message = f"{later.path} must come before {step.path}"
-                    hint = "Give the patches in the order in which they were compiled."
-                    raise SpecError(Diagnostic("wrong-order", message, hint))
+                    raise out_of_order(step, later)
+            if len(step.header.stack) > index:
+                raise wrong_base(
+                    step, f"it is number {len(step.header.stack) + 1} in a stack, and number {index + 1} here"
+                )
             model = f"{checkpoint.name} with the patches before it" if index else checkpoint.name
-            raise _wrong_base(step, f"its base is {step.header.base[:12]}, and {model} is {fingerprint[:12]}")
+            raise wrong_base(step, f"its base is {step.header.base[:12]}, and {model} is {fingerprint[:12]}")
         applied.add(step.header.checksum)
 
 
@@ -125,8 +124,3 @@ def _applied_before(checkpoint: Checkpoint) -> list[dict[str, Any]]:
         if record["fingerprint"] == checkpoint.fingerprint and all(isinstance(p["checksum"], str) for p in patches):
             return patches
     return []
-
-
-def _wrong_base(step: Step, reason: str) -> SpecError:
-    hint = "Name the model in the patch's spec and any patches that it stacks on, or compile the spec for this model."
-    return SpecError(Diagnostic("wrong-base", f"{step.path} is for another model: {reason}", hint))

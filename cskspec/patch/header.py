@@ -17,6 +17,7 @@ from cskspec.storage.layout import Layout, read_layout
 FORMAT_VERSION = 1
 METADATA_KEY = "cskspec"  # a single key, because safetensors writes several in a varying order
 NAME_A_PATCH = "Name the patch.safetensors that `cskspec compile` wrote."
+_PASS_OR_FORCE = "Compile a patch that passes, or accept it with --force."
 
 
 class Record(BaseModel):
@@ -39,6 +40,7 @@ class Provenance(Record):
     """Where a patch came from, and what it proved. It holds no user text, path or time."""
 
     base: str  # the fingerprint of the model that it is for
+    stack: tuple[str, ...] = ()  # the names of the patches under its spec's `base`
     digest: str  # of what the solver was given
     method: str
     token: str
@@ -77,8 +79,13 @@ class Module(Record):
 
 class Header(Provenance):
     version: int
-    checksum: str  # of the tensors and every other field, so it also serves as the patch's name
+    checksum: str  # of the tensors and every other field
     modules: tuple[Module, ...]
+
+    @property
+    def name(self) -> str:
+        """What later patches know it by. A new test or gate changes the checksum, and must not make them stale."""
+        return cache.key(self.base, self.digest, [module.model_dump() for module in self.modules])
 
     @property
     def rank(self) -> int:
@@ -119,11 +126,11 @@ def read_checked(path: Path) -> tuple[Header, Layout]:
         raise SpecError(Diagnostic("patch-damaged", f"{path} is damaged or is not a patch: {reason}", hint)) from error
 
 
-def require_passed(header: Header, path: Path) -> None:
+def require_passed(header: Header, path: Path, hint: str = _PASS_OR_FORCE) -> None:
     if not header.passed:
         failed = ", ".join(gate.name for gate in header.gates if not gate.passed)
         message = f"{path} failed its gates" + (f": {failed}" if failed else "")
-        raise SpecError(Diagnostic("patch-failed", message, "Compile a patch that passes, or accept it with --force."))
+        raise SpecError(Diagnostic("patch-failed", message, hint))
 
 
 def _checked_header(path: Path, layout: Layout) -> Header:

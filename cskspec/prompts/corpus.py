@@ -25,6 +25,7 @@ _BATCH = 272
 class Corpus:
     def __init__(self, model: Model, encoder: Encoder, users_text: str | None = None) -> None:
         self._model, self._encoder, self._users_text = model, encoder, users_text
+        self.runner = model.fast  # what is cached under `key` must be measured with this
         self._length = min(LENGTH, encoder.limit)
         self._count = math.ceil(TOKENS_PER_KEY_UNIT * model.fast.key_width() / self._length)
         self.key = model.lasting_key("corpus", self._length, self._count, HELD_OUT_TEXTS, _JOINED, users_text)

@@ -6,7 +6,7 @@ from pathlib import Path
 from cskspec.report.html import render_html
 from cskspec.report.lock import render_lock
 from cskspec.report.record import Report
-from cskspec.storage.files import replacing
+from cskspec.storage.files import replacing, sole_writer
 
 
 def patch_name(passed: bool) -> str:
@@ -22,9 +22,10 @@ def write_outputs(report: Report, patch: bytes, folder: Path) -> None:
         folder / "report.json": f"{report.model_dump_json(indent=2)}\n".encode(),
         folder / "report.html": render_html(report).encode(),
     }
-    with ExitStack() as files:
-        for path, content in contents.items():
-            files.enter_context(replacing(path)).write_bytes(content)
-    if report.passed:
-        failed_file.unlink(missing_ok=True)
-        failed_file.with_suffix(".lock").unlink(missing_ok=True)
+    with sole_writer(folder):  # or two compiles could leave one's patch beside the other's lock
+        with ExitStack() as files:
+            for path, content in contents.items():
+                files.enter_context(replacing(path)).write_bytes(content)
+        if report.passed:
+            failed_file.unlink(missing_ok=True)
+            failed_file.with_suffix(".lock").unlink(missing_ok=True)

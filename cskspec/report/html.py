@@ -63,7 +63,7 @@ def _entry(row: Row) -> dict[str, object]:
         f"against {wording.printable(row.rival or '')}": row.rival,
     }
     return {
-        "section": row.probe or row.section,
+        "section": wording.section(row),
         "source": wording.printable(f"{row.source.file}:{row.source.line}"),
         "pieces": [(wording.printable(text), role) for text, role in _pieces(row) if text],
         "found": row.roles_found,

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from cskspec.errors import Diagnostic, Location
-from cskspec.spec.entry import Kind, Probe, Role, Token
+from cskspec.spec.entry import Kind, Match, Probe, Role, Token
 
 Outcome = Literal[
     "fixed",  # was wrong, is right
@@ -49,6 +49,16 @@ class Answer(Record):
     marks: dict[str, float] = Field(default_factory=dict)  # a fact probe's, from 0 to 1 by each of its rules
 
 
+class Claim(Record):
+    """With a row's kind and text, all that a later patch needs in order to keep it."""
+
+    label: bool | None = None  # for an unlabelled statement or question, these are the base model's
+    answers: list[str] = []
+    choices: list[str] = []
+    match: Match = "exact"
+    task: int | None = None  # a key of `Report.tasks`; None for the default task
+
+
 class Row(Record):
     section: Literal["fix", "also", "keep", "test"]
     kind: Kind
@@ -66,6 +76,8 @@ class Row(Record):
     outcome: Outcome
     held_out: bool  # True only for `test` rows that the solver never saw
     variants: list[str] = []  # the synonyms and rewordings that `scope: wide` added
+    inherited: bool = False  # a `keep` row from an earlier patch, whose lock is its `source`
+    claim: Claim | None = None  # of the spec's own `fix`, `also` and `keep` rows
 
 
 class Trace(Record):
@@ -132,7 +144,9 @@ class Report(Record):
     patch: str  # the file's name
     patch_bytes: int
     digest: str
-    base: str  # the base model's fingerprint
+    base: str  # the base model's fingerprint, with any earlier patches in it
+    stack: list[str] = []  # the paths of those patches
+    tasks: dict[int, dict[str, JsonValue]] = {}  # as a spec would write them
     device: str
     metrics: dict[str, float]  # of the gates and scores, by name, as fractions; one that was not measured is absent
     base_metrics: dict[str, float] = {}  # the base model's scores

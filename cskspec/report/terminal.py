@@ -56,6 +56,7 @@ def print_text(text: str) -> None:
 def print_program(program: "Program") -> None:
     """What a spec holds, and how each of its data files was read."""
     counts = f"{len(program.fix):,} to fix, {len(program.keep):,} to keep, {len(program.test):,} to test"
+    counts += f", on top of {wording.counted(len(program.base), 'patch', 'patches')}" if program.base else ""
     lines: list[Line] = [[(f"{program.file}: ", "bold"), (counts, "")]]
     for read in program.columns:
         used = ", ".join(field if field == column else f"{column} as {field}" for field, column in read.used.items())
@@ -74,6 +75,7 @@ def print_header(header: "Header", path: Path) -> None:
         "Patch": f"{path} (format {header.version}, {wording.size(path.stat().st_size)})",
         "Method": f"{header.method}, at the {header.token} token",
         "Base": header.base,
+        **({"On top of": wording.counted(len(header.stack), "patch", "patches")} if header.stack else {}),
         "Digest": header.digest,
         "Checksum": header.checksum,
     }

@@ -85,16 +85,22 @@ def outcome(row: Row) -> str:
     return "right already" if (row.section, row.outcome) == ("fix", "held") else row.outcome.replace("_", " ")
 
 
+def section(row: Row) -> str:
+    return "inherited" if row.inherited else row.probe or row.section
+
+
 def verdict(report: Report) -> str:
     return "Passed" if report.passed else "Failed"
 
 
 def summary(report: Report) -> str:
-    """What became of the mistakes and of the gates, in two sentences."""
+    """What became of the mistakes, of any inherited statements and of the gates."""
     outcomes = [row.outcome for row in report.entries if row.section == "fix"]
     fixed = outcomes.count("fixed")
     mistakes = fixed + outcomes.count("not_fixed")
     work = f"Fixed {fixed:,} of {counted(mistakes, 'mistake')}." if mistakes else "There was nothing to fix."
+    if inherited := [row.after.right for row in report.entries if row.inherited]:
+        work += f" Kept {sum(inherited):,} of {counted(len(inherited), 'inherited statement')}."
     if failed := [gate.name for gate in report.gates if not gate.passed]:
         return f"{work} {counted(len(failed), 'gate')} failed: {', '.join(failed)}."
     return f"{work} No gate failed."

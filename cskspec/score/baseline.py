@@ -39,7 +39,7 @@ def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored
     entries: list[tuple[Part, Entry]] = []
     for entry in program.fix:
         entries += [("fix", entry), *(("also", wording) for wording in entry.also)]
-    entries += [("keep", entry) for entry in program.keep]
+    entries += [("keep", entry) for entry in (*program.keep, *program.inherited)]
     cases = encoder.cases([with_roles(entry, entry.token or program.edit.role_sought) for _, entry in entries])
     judge.check_labels(cases)
     scored = [
@@ -54,11 +54,15 @@ def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored
             each.case.entry.location,
         )
         for each in scored
-        if each.part == "keep" and not each.before.right and each.case.entry.is_labelled
+        if each.part == "keep"
+        and not each.before.right
+        and each.case.entry.is_labelled
+        and not each.case.entry.inherited
     ]
     if wrong:
         raise SpecError(*wrong)
-    return scored
+    # An earlier patch's gates may have let a statement go, and what is not so cannot be kept.
+    return [each for each in scored if each.before.right or not each.case.entry.inherited]
 
 
 def score_tests(program: Program, model: Model, encoder: Encoder) -> list[Scored]:

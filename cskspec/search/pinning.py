@@ -43,6 +43,10 @@ def _move_paths(root: Map, old: Path, new: Path) -> None:
     if (old / holder[key]).is_dir():  # and so no hub id
         name = moved(holder[key])
         holder[key] = name if name.startswith(".") or Path(name).is_absolute() else f"./{name}"
+    if isinstance(base := root.get("base"), Seq):
+        base[:] = map(moved, base)
+    elif base:
+        root["base"] = moved(base)
     sections = (section for section in root.values() if isinstance(section, Seq))
     for holder, key in [(root["edit"], "statistics_text"), *((each, "file") for part in sections for each in part)]:
         if isinstance(holder, Map) and holder.get(key):

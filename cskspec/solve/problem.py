@@ -66,7 +66,7 @@ class Problem:
         with self.stopwatch.timing("statistics"):
             # Refinement has the neighbours' own keys for short prompts.
             missing, openings = set(layers) - set(self._statistics), self.settings.method == "memit_csk"
-            self._statistics.update(key_statistics(self.model, self.corpus, missing, openings=openings))
+            self._statistics.update(key_statistics(self.corpus, missing, openings=openings))
         return {layer: self._statistics[layer] for layer in layers}
 
     def metrics(self, layers: Sequence[int]) -> dict[int, KeyMetric]:

@@ -53,7 +53,7 @@ def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, 
 
     with timing("statistics"):
         text_keys = problem.statistics(layers)
-        text_gradients = gradient_statistics(problem.model, problem.encoder, problem.corpus, layers)
+        text_gradients = gradient_statistics(problem.encoder, problem.corpus, layers)
     with timing("neighbours"), track("Studying the neighbours", 1):
         neighbours = _neighbours(problem, recipe)
         fresh = list(islice(neighbours, min(192, 48 + 2 * len(edits))))

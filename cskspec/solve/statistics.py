@@ -7,7 +7,6 @@ from torch import Tensor
 
 from cskspec.engine import team
 from cskspec.engine.forest import Forest, Tokens, batches
-from cskspec.engine.model import Model
 from cskspec.engine.projection import Matrix
 from cskspec.engine.runner import Runner, Tap
 from cskspec.progress import track
@@ -19,7 +18,7 @@ from cskspec.storage import cache
 _STRIPS = 6
 
 
-def key_statistics(model: Model, corpus: Corpus, layers: Iterable[int], *, openings: bool = False) -> dict[int, Tensor]:
+def key_statistics(corpus: Corpus, layers: Iterable[int], *, openings: bool = False) -> dict[int, Tensor]:
     """`[key width, key width]` by layer, over general text, on the CPU.
 
     The first few positions are rare in running text, and every short prompt has them. Without `openings`, least
@@ -28,16 +27,16 @@ def key_statistics(model: Model, corpus: Corpus, layers: Iterable[int], *, openi
 
     def compute(missing: list[int]) -> dict[int, Tensor]:
         texts = corpus.passages + corpus.openings if openings else corpus.passages
-        return second_moments(model.fast, texts, missing, "Key statistics")
+        return second_moments(corpus.runner, texts, missing, "Key statistics")
 
     return _cached("keys with openings" if openings else "keys", corpus, layers, compute)
 
 
-def gradient_statistics(model: Model, encoder: Encoder, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
+def gradient_statistics(encoder: Encoder, corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
     """`[width, width]` by layer: how much the predictions on general text depend on the MLP's output."""
 
     def compute(missing: list[int]) -> dict[int, Tensor]:
-        probes = probe_texts(model.fast, encoder, corpus.passages[: 1 + len(corpus.passages) // 6], missing)
+        probes = probe_texts(corpus.runner, encoder, corpus.passages[: 1 + len(corpus.passages) // 6], missing)
         return {layer: second_moment(probe.gradients) for layer, probe in probes.items()}
 
     return _cached("gradients", corpus, layers, compute)

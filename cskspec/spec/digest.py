@@ -2,36 +2,32 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cskspec.spec.edit import Edit
 from cskspec.spec.entry import Entry, Framing
-from cskspec.spec.family import FamilyDescription
+
+if TYPE_CHECKING:
+    from cskspec.spec.program import Program
 
 _PLAIN = Framing()
 
 
-def solver_digest(
-    fix: Sequence[Entry],
-    keep: Sequence[Entry],
-    edit: Edit,
-    statistics_text: str | None,
-    family: FamilyDescription | None,
-) -> str:
+def solver_digest(program: "Program") -> str:
     """Whatever is at its default is left out, so that a release which adds a setting changes no digest."""
     framings: dict[Framing, int] = {_PLAIN: 0}  # numbered, since a long system prompt may serve every entry
     given: dict[str, Any] = {
-        "fix": [_essence(entry, framings) for entry in fix],
-        "keep": [_essence(entry, framings) for entry in keep],
+        "fix": [_essence(entry, framings) for entry in program.fix],
+        "keep": [_essence(entry, framings) for entry in (*program.keep, *program.inherited)],
         "framings": [
             {name: value for name, value in framing._asdict().items() if value != getattr(_PLAIN, name)}
             for framing in framings
         ],
-        "edit": edit.model_dump(mode="json", exclude_defaults=True, exclude={"statistics_text"}),
-        "statistics_text": statistics_text,
+        "edit": program.edit.model_dump(mode="json", exclude_defaults=True, exclude={"statistics_text"}),
+        "statistics_text": program.statistics_text,
     }
-    if family:
+    if program.stack:
+        given["base"] = program.stack
+    if family := program.model.family:
         given["family"] = family.model_dump(exclude_defaults=True)
     return hashlib.sha256(json.dumps(given, sort_keys=True, check_circular=False).encode()).hexdigest()
 

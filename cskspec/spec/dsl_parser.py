@@ -21,6 +21,7 @@ _DESCRIPTIONS = {"STRING": "quoted text", "TRIPLE": "[subject] [verb] [object]",
 _EXAMPLES = {
     "version": "version 1",
     "model": 'model "./folder" with dtype = bfloat16',
+    "base": 'base "first/patch.safetensors"',
     "task": 'task template = "{statement}:"',
     **{name: f'{name} "Ice is cold" is true, or {name} "Ice is" -> "cold"' for name in ("fix", "keep", "test")},
     "also": 'also "Ice feels cold"',
@@ -162,7 +163,7 @@ class _Builder(Transformer[Token, Declaration | None]):
     def version(self, keyword: Atom, value: Atom) -> Declaration:
         return Declaration(keyword, value)
 
-    also = version
+    also = base = version
 
     def model(self, keyword: Atom, name: Atom, settings: list[Pair] | None = None) -> Declaration:
         return Declaration(keyword, Pairs(name, _named("name", name) + settings) if settings else name)

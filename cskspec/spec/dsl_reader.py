@@ -60,11 +60,12 @@ class _Reader:
             self.add_wording(self.build(body), place)
             return
         self.entry = None
-        if name in ("fix", "keep", "test"):
-            self.entry = self.build(body)
+        if name in ("base", "fix", "keep", "test"):  # each line adds an item
+            item = self.build(body)
+            self.entry = None if name == "base" else item
             if name not in root:
                 root.put(name, Seq(), place)
-            root[name].put(self.entry, place)
+            root[name].put(item, place)
         elif name in ("model", "version") or not isinstance(body, Pairs):
             self.fill(root, [Pair(keyword, body)])
         else:  # these sections may take several lines

@@ -23,6 +23,8 @@ def dsl_lines(root: Map) -> Iterator[Line]:
         elif name == "model":
             rest = dict(section) if isinstance(section, Map) else {"name": section}
             declarations.append([Line(line, f"model {quoted(rest.pop('name'))}{_with(rest, name)}")])
+        elif name == "base" and isinstance(section, str):
+            declarations.append([Line(line, f"base {quoted(section)}")])
         elif isinstance(section, Seq):
             for entry, place in zip(section, section.places, strict=True):
                 declarations.append(_entry(name, entry, max(line, place[0])))
@@ -50,7 +52,7 @@ def _section(name: str, section: Map) -> Iterator[tuple[int, str]]:
 
 def _entry(section: str, entry: Map | str, line: int) -> list[Line]:
     if isinstance(entry, str):
-        return [Line(line, f"{section} {_text(entry)}")]
+        return [Line(line, f"{section} {quoted(entry) if section == 'base' else _text(entry)}")]
     rest = {key: value for key, value in entry.items() if value is not None}
     if "file" in rest:
         return [Line(line, f"{section} from {quoted(rest.pop('file'))}{_with(rest, section)}")]

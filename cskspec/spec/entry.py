@@ -69,6 +69,7 @@ class Entry:
     probe: Probe | None = None
     rival: str | None = None  # the answer that a fact probe's own is compared with
     times: int = 1  # how many repeats were merged into it
+    inherited: bool = False  # a `keep` entry that comes from an earlier patch's lock
 
     @property
     def is_labelled(self) -> bool:

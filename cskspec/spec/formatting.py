@@ -78,6 +78,8 @@ def _in_short(spec: Spec) -> Map:
     said = spec.model_dump(exclude_defaults=True)
     if said["model"].keys() == {"name"}:
         said["model"] = spec.model.name
+    if len(spec.base) == 1:
+        [said["base"]] = spec.base
     for entry in (entry for section in ("fix", "keep", "test") for entry in said.get(section, ())):
         entry |= {key: entry.pop(key) for key in list(entry) if key in _OPTIONS}  # moved behind the text
         if len(entry.get("answer", ())) == 1:

@@ -7,7 +7,7 @@ from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.spec.entry import ROLES, Entry, Framing, Kind, Probe, Role, Section, Span, Turn
 from cskspec.spec.probes import FACT_KINDS, UNAFFECTED
 from cskspec.spec.roles import RoleError, find_roles, read_brackets
-from cskspec.spec.schema import DataFile, Item, Task
+from cskspec.spec.schema import DataFile, Item, Labels, Message, Task
 from cskspec.spec.validation import suggest
 
 Locate = Callable[..., Location]  # from a path inside the entry
@@ -34,6 +34,18 @@ def frame(task: Task, outer: Framing) -> Framing:
         chat=outer.chat if task.chat is None else task.chat,
         turns=system + earlier,
         format=task.format or outer.format,
+    )
+
+
+def task_for(framing: Framing) -> Task:
+    """The task that `frame` turns into `framing`."""
+    true, false = framing.true_label, framing.false_label
+    return Task(
+        template=framing.template,
+        labels=Labels(true=true, false=false) if true and false else None,
+        chat=None if framing.chat == "auto" else framing.chat,
+        messages=tuple(Message(role=role, content=content) for role, content in framing.turns) or None,
+        format=None if framing.format == "auto" else framing.format,
     )
 
 

@@ -44,6 +44,10 @@ class Program:
     warnings: tuple[Diagnostic, ...]
     columns: tuple[Columns, ...]  # one for each `file` entry
     document: Document = field(repr=False, compare=False)
+    base: tuple[Path, ...] = ()  # the earlier patches
+    # Empty until `inheriting` is given what those files hold:
+    stack: tuple[str, ...] = ()  # the patches' names
+    inherited: tuple[Entry, ...] = ()  # their statements, to be held as `keep` is
 
     def locate(self, *path: Key) -> Location:
         """Where a value stands in the spec, as in `locate("edit", "layers")`, else its nearest parent."""
@@ -58,7 +62,7 @@ class Program:
     @cached_property
     def digest(self) -> str:
         with collector_paused():
-            return solver_digest(self.fix, self.keep, self.edit, self.statistics_text, self.model.family)
+            return solver_digest(self)
 
 
 def resolve(spec: Spec) -> Program:
@@ -111,6 +115,7 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
         warnings=only_warnings(problems, document.file),
         columns=tuple(reader.columns),
         document=document,
+        base=tuple(map(reader.path_of, spec.base)),
     )
 
 

@@ -26,10 +26,10 @@ def reconcile(
 
     test = _merged(_with_wordings(sections["test"]), problems)
     for key, entry in test.items():
-        given = seen.get(_key(entry) if entry.probe else key)
+        given = seen.get(key_of(entry) if entry.probe else key)
         if given and (entry.probe or _agree(given, entry, problems)):
             test[key] = replace(entry, held_out=False)
-    problems.extend(_leaks([entry for entry in test.values() if not entry.held_out]))
+    problems.extend(leaks([entry for entry in test.values() if not entry.held_out]))
     return tuple(fix.values()), kept, tuple(test.values())
 
 
@@ -45,11 +45,11 @@ class Precedents:
 
     def require_agreement(self, entry: Entry) -> None:
         for earlier in filter(_takes_a_side, _with_wordings(self._waiting)):
-            self._first.setdefault(_key(earlier), earlier)
+            self._first.setdefault(key_of(earlier), earlier)
         self._waiting.clear()
         conflicts: list[Diagnostic] = []
         for wording in filter(_takes_a_side, _with_wordings([entry])):
-            _agree(self._first.get(_key(wording), wording), wording, conflicts)
+            _agree(self._first.get(key_of(wording), wording), wording, conflicts)
         if conflicts:
             raise SpecError(*conflicts)
 
@@ -58,17 +58,17 @@ def _takes_a_side(entry: Entry) -> bool:
     return entry.is_labelled and not entry.probe
 
 
-def _leaks(repeated: Sequence[Entry]) -> Iterable[Diagnostic]:
+def leaks(repeated: Sequence[Entry], where: str = "under `fix` or `keep`") -> Iterable[Diagnostic]:
     hint = "Test on entries that the solver does not see."
     if plain := [entry for entry in repeated if not entry.probe]:
-        message = "under `test` and also under `fix` or `keep`, so not held out and left out of `relapse`"
+        message = f"under `test` and also {where}, so not held out and left out of `relapse`"
         yield _warning("not-held-out", plain, message, hint)
     if probes := [entry for entry in repeated if entry.probe not in (None, "efficacy")]:
-        message = "among the probes and also under `fix` or `keep`, so not held out, though still scored"
+        message = f"among the probes and also {where}, so not held out, though still scored"
         yield _warning("not-held-out", probes, message, hint)
 
 
-def _key(entry: Entry) -> Hashable:
+def key_of(entry: Entry) -> Hashable:
     return entry.kind, entry.text, entry.framing, frozenset(entry.choices) if entry.choices else None
 
 
@@ -83,7 +83,7 @@ def _merged(entries: Iterable[Entry], problems: list[Diagnostic]) -> dict[Hashab
     merged: dict[Hashable, Entry] = {}
     wordings: dict[Hashable, list[Entry]] = {}
     for entry in entries:
-        key = object() if entry.probe else _key(entry)  # published scores count a probe as often as it stands
+        key = object() if entry.probe else key_of(entry)  # published scores count a probe as often as it stands
         first = merged.setdefault(key, entry)
         if first is not entry and _agree(first, entry, problems):
             merged[key] = _combined(first, entry)
@@ -107,24 +107,29 @@ def _combined(first: Entry, second: Entry) -> Entry:
 
 def _unseen(entries: Iterable[Entry], seen: dict[Hashable, Entry], problems: list[Diagnostic]) -> Iterable[Entry]:
     for entry in entries:
-        first = seen.setdefault(_key(entry), entry)
+        first = seen.setdefault(key_of(entry), entry)
         if first is entry:
             yield entry
         else:  # it is dropped, so the answer that is taught must do for it
             _agree(replace(first, answers=first.answers[:1]), entry, problems)
 
 
-def _agree(first: Entry, second: Entry, problems: list[Diagnostic]) -> bool:
+def are_compatible(first: Entry, second: Entry) -> bool:
+    """Whether one answer can satisfy two entries that put the same thing to the model."""
     if not (first.is_labelled and second.is_labelled):
         return True
-    if first.label == second.label and (not first.answers or not set(first.answers).isdisjoint(second.answers)):
+    return first.label == second.label and (not first.answers or not set(first.answers).isdisjoint(second.answers))
+
+
+def _agree(first: Entry, second: Entry, problems: list[Diagnostic]) -> bool:
+    if are_compatible(first, second):
         return True
-    message = f"{second.text!r} must give {_wanted(second)} here and {_wanted(first)} at {first.location}"
+    message = f"{second.text!r} must give {wanted_by(second)} here and {wanted_by(first)} at {first.location}"
     problems.append(Diagnostic("conflict", message, "Remove or correct one of the two.", second.location))
     return False
 
 
-def _wanted(entry: Entry) -> str:
+def wanted_by(entry: Entry) -> str:
     return " or ".join(map(repr, entry.answers)) or str(entry.label).lower()
 
 

@@ -18,6 +18,7 @@ class ModelRef(Section):
     name: Text
     """A folder, relative to the spec, or a hub id."""
     revision: Text | None = None
+    """A hub branch, tag or commit. A commit keeps the model from changing under its patch."""
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     """By default, the checkpoint's own."""
     family: FamilyDescription | None = None
@@ -26,7 +27,9 @@ class ModelRef(Section):
 
 class Labels(Section):
     true: Text
+    """The continuation that calls a statement true, with any space before it."""
     false: Text
+    """The continuation that calls a statement false, with any space before it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -46,7 +49,9 @@ class Labels(Section):
 
 class Message(Section):
     role: Literal["system", "user", "assistant"]
+    """Whose turn it is."""
     content: Text
+    """What is said in the turn."""
 
 
 def _has_one_slot(template: str) -> str:
@@ -61,9 +66,11 @@ class Task(Section):
     template: Annotated[Text, AfterValidator(_has_one_slot)] | None = None
     """For statements. By default the one that `finetune` saved with the model, else "{statement}:"."""
     labels: Labels | None = None
+    """The two continuations that are compared after a statement. By default the model's, else " True" and " False"."""
     chat: Annotated[Literal["auto", True, False], BeforeValidator(read_truth)] | None = None
     """By default (`auto`), the tokenizer's chat template is used if it has one."""
     system: MaybeBlank | None = None
+    """A system prompt. An empty one removes it for an entry."""
     messages: Many[Message] | None = None
     """The turns before the entry's own."""
     format: QuestionFormat | None = None
@@ -74,7 +81,9 @@ class Options(Task):
     """What an entry may set, and a data file may set for all its rows."""
 
     token: Literal["subject", "verb", "object", "last", "auto"] | None = None
+    """Under `fix`: where the edit is made, in place of `edit.token`."""
     match: Match | None = None
+    """For a completion: whether what the model writes must be the answer (the default), start with it or hold it."""
     kind: Probe | None = None
     """Under `test`: the rule that it is scored by, and the metric that it counts toward."""
 
@@ -83,16 +92,23 @@ class Item(Options):
     """One statement, completion or question."""
 
     statement: Text | None = None
+    """Something true or false. Brackets mark its roles, as in "[Soil] [absorbs] [oil]"."""
     prompt: Text | None = None
+    """Text that the model continues or, with `choices`, a question."""
     choices: Texts = ()
+    """The answers to a question, of which the right one must be the likeliest."""
     label: Truth | None = None
+    """Whether the statement is true. Under `keep` and `test`, by default whatever the model says today."""
     answer: Texts = ()
     """The answer to teach, then any others that count as right."""
     rival: Text | None = None
     """For a test of efficacy, generalisation, specificity or portability: what its answer must be likelier than."""
     subject: MaybeBlank | None = None
+    """The words of the text that are its subject."""
     verb: MaybeBlank | None = None
+    """The words of the text that are its verb."""
     object: MaybeBlank | None = None
+    """The words of the text that are its object."""
     also: Texts = ()
     """Other wordings that must get the same answer."""
 
@@ -112,6 +128,7 @@ class DataFile(Options):
     """Entries from a CSV, TSV, JSON or JSON Lines file."""
 
     file: Text
+    """A path, relative to the spec."""
     columns: dict[str, Text | None] = Field(default_factory=dict)
     """The column for each field that is not under its own name; null leaves a field unread."""
     first: Annotated[int, Field(ge=1)] | None = None
@@ -148,8 +165,13 @@ class Origin:
 
 class Spec(Section):
     version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)] = 1
+    """Of the spec language."""
     model: Annotated[ModelRef, BeforeValidator(lambda given: {"name": given} if isinstance(given, str) else given)]
+    """The model to edit: a folder relative to the spec, or a hub id, or the long form with `name`."""
+    base: Texts = ()
+    """Earlier patches, oldest first. The new one goes on top of them, and keeps the statements in their locks."""
     task: Task = Field(default_factory=Task)
+    """How entries are put to the model."""
     fix: Entries
     """What must become so."""
     keep: Entries = ()
@@ -157,7 +179,9 @@ class Spec(Section):
     test: Entries = ()
     """Scored only. The solver never sees these."""
     edit: Edit = Field(default_factory=Edit)
+    """Where to edit, by which method, and the method's settings."""
     require: Require = Field(default_factory=Require)
+    """The gates that the patch must pass, as 95% or 0.95. A key replaces only its own default."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
 

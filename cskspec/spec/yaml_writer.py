@@ -20,7 +20,7 @@ def yaml_lines(root: Map) -> Iterator[Line]:
         line = root.places[name][0]
         if not section:
             yield Line(line, f"{name}:")
-        elif name in ("model", "version"):
+        elif name in ("model", "version", "base"):
             yield from _pair(f"{name}:", section, name, line, "")
         else:
             yield Line(line, f"{name}:")

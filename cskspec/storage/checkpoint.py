@@ -1,9 +1,9 @@
 """A model as files: where it is, which of its files count, and which model it is."""
 
 import glob
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,14 @@ class Checkpoint:
     folder: Path
     config: dict[str, Any] = field(repr=False)
     shards: tuple[Path, ...] = field(repr=False)  # the weight files that transformers would load
+    # What `patch.apply.stacked` lays over those files: the patches, and the hashes of the tensors that they change.
+    patches: tuple[Path, ...] = ()
+    changed: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def root(self) -> "Checkpoint":
+        """The model as its files hold it."""
+        return replace(self, patches=(), changed={}) if self.patches else self
 
     @cached_property
     def tensors(self) -> dict[str, StoredTensor]:
@@ -67,7 +75,7 @@ class Checkpoint:
     @cached_property
     def fingerprint(self) -> str:
         """Names the weights and the tokens. Saving the model again does not change it."""
-        return self.fingerprint_with({})
+        return self.fingerprint_with(self.changed)
 
     def fingerprint_with(self, changed: Mapping[str, str]) -> str:
         """The fingerprint that the model would have if the named tensors' bytes had these content hashes."""
@@ -103,15 +111,20 @@ class Checkpoint:
         return [file for pattern in patterns for file in sorted(self.folder.glob(pattern)) if file.is_file()]
 
 
-def locate(name: str, revision: str | None = None, relative_to: Path = Path()) -> Checkpoint:
-    """Find a model by its folder or, failing that, by its hub id."""
+def locate(
+    name: str,
+    revision: str | None = None,
+    relative_to: Path = Path(),
+    vet: Callable[[dict[str, Any]], object] = lambda _config: None,
+) -> Checkpoint:
+    """Find a model by its folder or, failing that, by its hub id. `vet` may refuse a download on seeing its config."""
     with _reading(Path(name)):
         folder = relative_to / Path(name).expanduser()
         if not folder.is_dir():
             if name.startswith((".", "~")) or Path(name).is_absolute() or folder.exists():
                 hint = "Name the folder that holds config.json. A path in a spec is relative to the spec."
                 raise RunError(Diagnostic("model-not-found", f"{folder} is not a folder", hint))
-            folder = _download(name, revision)
+            folder = _download(name, revision, vet)
 
     folder = folder.resolve()
     config = _read_config(folder)
@@ -131,18 +144,21 @@ def locate(name: str, revision: str | None = None, relative_to: Path = Path()) -
     return Checkpoint(name, folder, config, shards)
 
 
-def _download(name: str, revision: str | None) -> Path:
+def _download(name: str, revision: str | None, vet: Callable[[dict[str, Any]], object]) -> Path:
     from cskspec.storage.hub import download  # slow to import, and a local model does not need it
 
-    folder = download(name, revision, [*COMPANION_FILES, WEIGHTS_FILE, INDEX_FILE])
+    folder = download(name, revision, COMPANION_FILES, quietly=True)
     commit, config = folder.name, _read_config(folder)
+    if not config:
+        return folder
+    vet(config)
 
     def fetch(files: list[str]) -> None:
         if absent := [glob.escape(file) for file in files if not (folder / file).is_file()]:
             download(name, commit, absent)
 
-    if "transformers_weights" in config:
-        fetch([_entry_file(folder, config)])
+    if not (folder / (entry := _entry_file(folder, config))).is_file():
+        fetch([entry, INDEX_FILE])
     if (folder / _entry_file(folder, config)).is_file():
         fetch(_shard_names(folder, config))
     return folder

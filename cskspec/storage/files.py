@@ -10,6 +10,8 @@ from safetensors import SafetensorError
 
 from cskspec.errors import Diagnostic, RunError
 
+TURN_FILE = ".cskspec-turn"  # it stays, since removing a lock's file lets two processes hold it
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -49,6 +51,17 @@ def new_folder(path: Path) -> Iterator[Path]:
             temporary.rename(destination)
         finally:
             shutil.rmtree(temporary, ignore_errors=True)
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Wait until no other process is in such a block for this folder."""
+    from filelock import FileLock  # slow to import
+
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / TURN_FILE):
+            yield
 
 
 def require_vacant(path: Path) -> None:

@@ -1,17 +1,20 @@
 """Files from the Hugging Face hub, or from its cache when the hub is out of reach."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from huggingface_hub import errors, snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from cskspec.errors import Diagnostic, RunError
 
 
-def download(name: str, revision: str | None, patterns: Sequence[str]) -> Path:
+def download(name: str, revision: str | None, patterns: Sequence[str], *, quietly: bool = False) -> Path:
     """Fetch the repository's files that match, and give the folder of their commit."""
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
+        with disable_progress_bars() if quietly else nullcontext():  # the hub draws them even for no download
+            return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
     except errors.IncompleteSnapshotError as error:
         # Offline, with a cache that lacks some match. That may be a file nobody needs: the caller checks.
         return Path(error.snapshot_path)

@@ -4,14 +4,24 @@ from collections.abc import Mapping, Sequence
 
 from cskspec.errors import Diagnostic
 from cskspec.prompts.case import Case
-from cskspec.report.record import Answer, Outcome, Row
+from cskspec.report.record import Answer, Claim, Outcome, Row
+from cskspec.report.wording import counted
 from cskspec.score.baseline import Scored
 from cskspec.score.facts import is_fact, rules_of
 from cskspec.spec import Program
-from cskspec.spec.entry import Token
+from cskspec.spec.entry import Framing, Token
 
 
-def row_of(scored: Scored, after: Answer, token: Token, variants: Mapping[Scored, Sequence[Case]]) -> Row:
+def numbered_tasks(given: Sequence[Scored]) -> dict[Framing, int]:
+    """So that a long system prompt is recorded once, however many entries it serves."""
+    own = dict.fromkeys(each.case.entry.framing for each in given if not each.case.entry.inherited)
+    own.pop(Framing(), None)
+    return {framing: number for number, framing in enumerate(own, 1)}
+
+
+def row_of(
+    scored: Scored, after: Answer, token: Token, variants: Mapping[Scored, Sequence[Case]], tasks: Mapping[Framing, int]
+) -> Row:
     case, entry = scored.case, scored.case.entry
     as_before = is_fact(entry) and rules_of(entry)[0] == "unchanged"
     return Row(
@@ -31,7 +41,16 @@ def row_of(scored: Scored, after: Answer, token: Token, variants: Mapping[Scored
         outcome=_outcome(scored, after),
         held_out=scored.part == "test" and entry.held_out,
         variants=[variant.entry.text for variant in variants.get(scored, ())],
+        inherited=entry.inherited,
+        claim=None if scored.part == "test" or entry.inherited else _claim(case, tasks.get(entry.framing)),
     )
+
+
+def _claim(case: Case, task: int | None) -> Claim:
+    entry = case.entry
+    label = bool(case.wanted) if entry.kind == "statement" else None
+    answers = entry.answers or entry.choices[case.wanted or 0 :][:1]
+    return Claim(label=label, answers=list(answers), choices=list(entry.choices), match=entry.match, task=task)
 
 
 def _outcome(scored: Scored, after: Answer) -> Outcome:
@@ -40,6 +59,15 @@ def _outcome(scored: Scored, after: Answer) -> Outcome:
     if after.right:
         return "fixed"
     return "still_wrong" if scored.part == "test" else "not_fixed"
+
+
+def lapse_warnings(program: Program, given: Sequence[Scored]) -> list[Diagnostic]:
+    held = {each.case.entry.location for each in given}
+    if not (lapsed := [entry for entry in program.inherited if entry.location not in held]):
+        return []
+    message = f"the base gets {counted(len(lapsed), 'inherited statement')} wrong, starting with {lapsed[0].text!r}"
+    hint = "Such a statement is not kept. To put it right, repeat it under `fix`."
+    return [Diagnostic("statement-lapsed", message, hint, lapsed[0].location, "warning")]
 
 
 def idle_warnings(

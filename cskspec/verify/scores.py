@@ -20,6 +20,8 @@ def scores_of(program: Program, scored: Sequence[Scored], answers: Sequence[Answ
     """Those that the spec has entries for. `answers` are the patched model's."""
     before = _figures(program, scored, [each.before for each in scored])
     after = _figures(program, scored, answers)
+    if "f1" not in program.require and not any(map(_informs_f1, scored)):
+        after.pop("f1", None)
     scores = []
     for name in filter(after.__contains__, SCORES):
         figure = after[name]
@@ -28,10 +30,17 @@ def scores_of(program: Program, scored: Sequence[Scored], answers: Sequence[Answ
     return scores
 
 
+def _informs_f1(scored: Scored) -> bool:
+    """Over mistakes alone, F1 starts at zero and ends by repeating `efficacy`."""
+    entry = scored.case.entry
+    return entry.label is not None and not (scored.is_edit or scored.part == "also" or entry.probe or entry.inherited)
+
+
 def _figures(program: Program, scored: Sequence[Scored], answers: Sequence[Answer]) -> dict[str, Share | float]:
     groups: dict[str, list[tuple[Entry, Answer]]] = defaultdict(list)
     for each, answer in zip(scored, answers, strict=True):
-        groups[each.case.entry.probe or each.part].append((each.case.entry, answer))
+        if not each.case.entry.inherited:
+            groups[each.case.entry.probe or each.part].append((each.case.entry, answer))
 
     figures: dict[str, Share | float] = {kind: _right(groups[kind]) for kind in PLAUSIBILITY_KINDS if groups[kind]}
     if figures or "fix_accuracy" in program.require:  # anywhere else, `efficacy` and `kept` say it all

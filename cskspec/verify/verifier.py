@@ -9,9 +9,10 @@ from cskspec.score.judge import Judge
 from cskspec.score.patching import updated_by
 from cskspec.solve.problem import Problem
 from cskspec.spec import Program
+from cskspec.spec.lowering import task_for
 from cskspec.verify.conflicts import advice, conflicts
 from cskspec.verify.gates import Share, decide, require_measurable, shares_of
-from cskspec.verify.rows import idle_warnings, row_of
+from cskspec.verify.rows import idle_warnings, lapse_warnings, numbered_tasks, row_of
 from cskspec.verify.scores import scores_of
 from cskspec.verify.side_effects import SideEffects
 
@@ -28,13 +29,14 @@ class Verifier:
         with problem.stopwatch.timing("verify"):
             self._side_effects = SideEffects(problem.model, problem.encoder, texts, problem.neighbourhood)
         if problem.edits:  # an empty patch passes whatever its gates
-            shares = shares_of([row_of(each, each.before, "last", {}) for each in self._scored])
+            shares = shares_of([row_of(each, each.before, "last", {}, {}) for each in self._scored])
             require_measurable(program, shares | {"spillover": Share(0, self._side_effects.neighbour_count)})
 
     def report(self, patch: Patch, plan: Plan) -> Report:
         """Its `patch`, `patch_bytes` and `seconds` are for the caller to fill in."""
         program, model, encoder = self._program, self._problem.model, self._problem.encoder
         runner, given, tests = model.exact, self._problem.given, self._tests
+        tasks = numbered_tasks(given)
         with (
             self._problem.stopwatch.timing("verify"),
             track("Verifying", 3) as advance,
@@ -48,7 +50,7 @@ class Verifier:
             advance(1)
             rise = self._side_effects.perplexity_rise()
             rows = [
-                row_of(each, after, plan.token, self._problem.widened)
+                row_of(each, after, plan.token, self._problem.widened, tasks)
                 for each, after in zip(self._scored, answers, strict=True)
             ]
             scores = scores_of(program, self._scored, answers)
@@ -71,6 +73,8 @@ class Verifier:
             patch_bytes=0,
             digest=program.digest,
             base=patch.header.base,
+            stack=list(map(str, program.base)),
+            tasks={n: task_for(framing).model_dump(mode="json", exclude_none=True) for framing, n in tasks.items()},
             device=runner.device.type,
             metrics={gate.name: gate.value for gate in gates if gate.value is not None}
             | {score.name: score.after for score in scores},
@@ -81,6 +85,10 @@ class Verifier:
             flips=flips,
             conflicts=found,
             advice=advice(gates, found, program.edit),
-            warnings=[*program.warnings, *idle_warnings(program, given, self._problem.widened)],
+            warnings=[
+                *program.warnings,
+                *lapse_warnings(program, given),
+                *idle_warnings(program, given, self._problem.widened),
+            ],
             entries=rows,
         )

@@ -73,6 +73,7 @@ def test_the_applied_model_answers_as_the_report_says_in_a_new_process(spec, jud
 def test_report_json_holds_what_scripts_read(spec, tmp_path):
     cskspec.compile(cskspec.load_spec(spec()), tmp_path / "out")
     assert {file.name for file in (tmp_path / "out").iterdir()} == {
+        ".cskspec-turn",
         "patch.safetensors",
         "patch.lock",
         "report.json",

@@ -9,9 +9,10 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from cskspec.errors import RunError, SpecError
-from cskspec.patch.apply import apply, fingerprint_after
+from cskspec.patch.apply import apply, stacked
 from cskspec.patch.header import read_header
 from cskspec.patch.patched import patched
+from cskspec.patch.stack import Step
 from cskspec.storage.checkpoint import APPLIED_FILE, WEIGHTS_FILE, SavedTask, locate, save_task
 from tests.tiny import FAMILIES
 
@@ -89,7 +90,7 @@ def test_a_stack_gives_one_model_at_once_in_steps_or_in_memory(gpt2, stack, tmp_
     record = json.loads((output / APPLIED_FILE).read_bytes())
     assert [patch["checksum"] for patch in record["patches"]] == [read_header(p).checksum for p in (first, second)]
     assert record["fingerprint"] == locate(str(output)).fingerprint
-    assert record["fingerprint"] == fingerprint_after(locate(str(gpt2)), [first, second])
+    assert record["fingerprint"] == stacked(locate(str(gpt2)), [Step.read(first), Step.read(second)]).fingerprint
 
 
 def test_a_wrong_stack_is_refused_even_by_force(tiny, gpt2, llama, stack, make_patch, tmp_path, output):
@@ -126,6 +127,14 @@ def test_an_empty_patch_gives_a_copy(gpt2, make_patch, output):
 def test_the_base_is_never_the_output(gpt2, make_patch):
     with pytest.raises(RunError, match="output-exists"):
         apply([make_patch(gpt2)], str(gpt2), gpt2)
+
+
+def test_a_users_files_are_never_written_over_even_by_force(gpt2, make_patch, output):
+    output.mkdir()
+    (output / "config.json").write_text("mine")
+    with pytest.raises(RunError, match="output-exists"):
+        apply([make_patch(gpt2)], str(gpt2), output, force=True)
+    assert [(file.name, file.read_text()) for file in output.iterdir()] == [("config.json", "mine")]
 
 
 def test_checking_needs_no_numpy_and_applying_no_torch(gpt2, make_patch, output):

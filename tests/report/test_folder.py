@@ -1,13 +1,15 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from cskspec.report.folder import write_outputs
 from cskspec.report.record import Report
+from cskspec.storage.files import TURN_FILE
 from tests.report.samples import AWKWARD, failing, passing
 
 
 def names(folder):
-    return {file.name for file in folder.iterdir()}
+    return {file.name for file in folder.iterdir()} - {TURN_FILE}
 
 
 def test_report_json_is_the_record(tmp_path):
@@ -36,3 +38,13 @@ def test_reports_need_no_torch():
     modules = ", ".join(f"cskspec.report.{name}" for name in ("folder", "formats", "terminal"))
     script = f"import sys, {modules}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_writers_into_one_folder_leave_the_files_of_one_run(tmp_path):
+    def write(digest):
+        write_outputs(passing(digest=digest), digest.encode(), tmp_path)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, [f"run-{number}" for number in range(8)]))
+    last = (tmp_path / "patch.safetensors").read_text()
+    assert all(last in (tmp_path / name).read_text() for name in ("patch.lock", "report.json", "report.html"))

@@ -65,6 +65,12 @@ def test_paths_lead_to_the_same_files_from_another_folder(tmp_path, name, text, 
     assert "# The judge" in written.read_text() and "# reviewed" in written.read_text()
 
 
+@pytest.mark.parametrize(("written", "patches"), [("a", ["a"]), ("[a, data/b]", ["a", "data/b"])])
+def test_earlier_patches_are_found_from_another_folder(tmp_path, written, patches):
+    base = resolve(load_spec(tuned(tmp_path, "spec.yaml", f"{YAML}base: {written}\n", "out/tuned.csk"))).base
+    assert [path.resolve() for path in base] == [(tmp_path / patch).resolve() for patch in patches]
+
+
 def test_a_hub_id_is_no_path(tmp_path):
     written = tuned(tmp_path, "spec.csk", DSL.replace("./judge", "someone/judge"), "out/tuned.csk")
     assert load_spec(written).model.name == "someone/judge"

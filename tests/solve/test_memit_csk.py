@@ -84,7 +84,7 @@ def test_the_update_is_the_plain_one_however_few_prompts_wait_in_memory(tiny, fa
     model.fast.budget = 16
     edits = plain_edits(model, STATEMENTS, "verb")
     targets = torch.randn(len(edits), 64, generator=torch.Generator().manual_seed(0))
-    costs = {layer: 50 * moment for layer, moment in key_statistics(model, Corpus(model, encoder), LAYERS).items()}
+    costs = {layer: 50 * moment for layer, moment in key_statistics(Corpus(model, encoder), LAYERS).items()}
     sites = sites_of(encoder, encoder.cases(STATEMENTS), "verb", PREFIXES)
     metrics = {layer: KeyMetric(layer, cost / 50, model.fast.device) for layer, cost in costs.items()}
     changes = spread_targets(model.fast, sites, targets, LAYERS, metrics, 50)
@@ -136,7 +136,7 @@ def test_with_a_norm_after_the_mlp_the_state_still_moves_to_its_target(tiny, fam
     (case,) = encoder.cases(STATEMENTS[:1])
     (site,) = sites_of(encoder, [case], "verb")
     target = 0.2 * torch.randn(1, 64, generator=torch.Generator().manual_seed(0))
-    moment = key_statistics(model, Corpus(model, encoder), [1])[1]
+    moment = key_statistics(Corpus(model, encoder), [1])[1]
     changes = spread_targets(model.fast, [site], target, [1], {1: KeyMetric(1, moment, model.fast.device)}, 0.01)
 
     def state():

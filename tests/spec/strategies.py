@@ -99,6 +99,7 @@ def specs():
             ),
             "fix": st.lists(entries, min_size=1, max_size=3),
         },
+        base=several,
         task=some(Task, **TASK),
         keep=st.lists(entries, max_size=2),
         test=st.lists(entries, max_size=2),

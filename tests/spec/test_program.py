@@ -86,7 +86,8 @@ def test_checks_across_sections(errors, text, code):
 
 
 def test_a_described_family_finds_its_mlp_and_counts_in_the_digest(program, errors):
-    spec = "model: {name: m, family: {blocks: h, exit: ln, attention: attn, projection: %s}}\nfix: [{prompt: a, answer: b}]"
+    spec = "model: {name: m, family: {blocks: h, exit: ln, attention: attn, projection: %s}}"
+    spec += "\nfix: [{prompt: a, answer: b}]"
     nested, loose = program(spec % "ffn.out"), program(spec % "fc2")
     assert (nested.model.family.exit, nested.model.family.mlp, loose.model.family.mlp) == (("ln",), "ffn", None)
     assert len({nested.digest, loose.digest, program("model: m\nfix: [{prompt: a, answer: b}]").digest}) == 3

@@ -5,12 +5,15 @@ import json
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import import_module
 
 import pytest
 from huggingface_hub import constants
 from transformers import AutoModelForCausalLM
 
+import cskspec
 from cskspec.errors import RunError
+from cskspec.spec import Spec
 from cskspec.storage.checkpoint import WEIGHTS_FILE, locate
 
 COMMIT = "0123456789" * 4
@@ -40,6 +43,9 @@ class Hub(BaseHTTPRequestHandler):
             self.reply(repository.joinpath(*file).read_bytes())
 
     do_HEAD = do_GET
+
+    def log_message(self, *_):
+        """Keeps stderr for what the client prints."""
 
     def reply(self, body, status=200, error=""):
         self.send_response(status)
@@ -115,3 +121,21 @@ def test_hub_failures_are_clear_errors(hub, monkeypatch, name, revision, offline
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
     with pytest.raises(RunError, match=code):
         locate(name, revision)
+
+
+def test_an_unknown_family_is_refused_before_its_weights_are_fetched(hub, tmp_path):
+    (hub / "model/config.json").write_text('{"model_type": "mamba"}')
+    with pytest.raises(RunError, match="unknown-family"):
+        cskspec.compile(Spec(model="owner/model", fix=[{"prompt": "a", "answer": "b"}]), tmp_path / "out")
+    assert list(tmp_path.glob("downloads/**/config.json")) and not list(tmp_path.glob(f"downloads/**/{WEIGHTS_FILE}"))
+
+
+def test_a_model_that_is_already_here_draws_no_progress_bar(hub, monkeypatch, capsys):
+    bars = import_module("huggingface_hub.utils.tqdm")  # which reads the user's settings when it is imported
+    monkeypatch.setattr(bars, "HF_HUB_DISABLE_PROGRESS_BARS", None)
+    monkeypatch.setattr(bars, "progress_bar_states", {})
+    monkeypatch.setenv("TQDM_POSITION", "-1")  # the hub then draws its bars without a terminal
+    locate("owner/model")
+    assert capsys.readouterr().err
+    locate("owner/model")
+    assert not capsys.readouterr().err

@@ -115,6 +115,47 @@ def update_weights(model, projections, last_block, edits, goals, costs):
         projection.weight += (change.T if isinstance(projection, Conv1D) else change).float()
 
 
+def seq2seq_logits(model, source, answer, hooks=(), rows=1):
+    """`[rows, answer, vocabulary]` from an encoder-decoder model, with each `(module, change)` hooked."""
+    written = [model.config.decoder_start_token_id, *answer[:-1]]
+    with ExitStack() as stack:
+        for module, change in hooks:
+            stack.enter_context(hooked(module, change))
+        return model(torch.tensor([source] * rows), decoder_input_ids=torch.tensor([written] * rows)).logits
+
+
+@torch.no_grad()
+def seq2seq_trace(model, modules, source, answer, span, noise, position, *, window=1, severed=()):
+    """As `trace`, at one `position` of the stack that the `modules` belong to. The noise is on the source."""
+
+    def corrupt(_inputs, embeddings):
+        embeddings = embeddings.clone()
+        embeddings[1:, span.start : span.stop] += noise
+        return embeddings
+
+    def probabilities(hooks):
+        logits = seq2seq_logits(model, source, answer, [(model.encoder.embed_tokens, corrupt), *hooks], 1 + len(noise))
+        rows = logits.softmax(-1)[:, range(len(answer)), list(answer)].prod(-1)
+        return rows[0], rows[1:].mean()
+
+    def overwrite(donor=None):
+        def change(_inputs, output):
+            output[1:, position] = output[0, position] if donor is None else donor[1:, position]
+            return output
+
+        return change
+
+    frozen = {}
+    clean, corrupted = probabilities(
+        [(module, lambda _, output, module=module: frozen.setdefault(module, output).clone()) for module in severed]
+    )
+    effects = []
+    for first in range(-(window // 2), len(modules) - window // 2):
+        hooks = [(module, overwrite()) for module in modules[max(0, first) : first + window]]
+        effects.append(probabilities(hooks + [(module, overwrite(frozen[module])) for module in severed])[1])
+    return float(clean - corrupted), torch.stack(effects) - corrupted
+
+
 @torch.no_grad()
 def trace(model, blocks, prompt, answer, span, noise, *, window=1, severed=(), positions=None, prior=None):
     """The total effect, and the indirect effects by token and layer. `noise` is `[samples, span, width]`.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedTokenizerFast
 
 WIDTH, INNER_WIDTH, LAYERS, HEADS, POSITIONS, WINDOW = 64, 256, 4, 4, 256, 8
 INITIAL_SCALE = 0.15  # at the usual 0.02, so narrow a model says much the same whatever it is asked
@@ -30,6 +30,14 @@ FAMILIES = {
     "gemma3_text": GROUPED | ALTERNATING | {"query_pre_attn_scalar": WIDTH // HEADS},
     "olmo2": GROUPED,
 }
+GATED = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+ENCODER_DECODERS = {"t5": ("t5", GATED), "first_t5": ("t5", {}), "mt5": ("mt5", GATED)}  # with their `model_type`
+UNLISTED = {  # which a spec must describe
+    "granite": GROUPED | {"residual_multiplier": 0.5, "logits_scaling": 2.0},
+    "cohere": GROUPED,
+    "gpt_bigcode": {},
+    "bloom": {},
+}
 SENTENCEPIECE_FAMILIES = {"llama", "mistral", "phi3", "gemma2", "gemma3_text"}
 
 WORDS = """
@@ -50,10 +58,12 @@ CHAT_TEMPLATE = (
 
 
 def tiny_model(family, folder, *, dtype=torch.float32, chat=False, seed=0, add_eos=False) -> Path:
-    """Save a random model of a `model_type` in FAMILIES, with its tokenizer.
+    """Save a random model of a family in FAMILIES, ENCODER_DECODERS or UNLISTED, with its tokenizer.
 
     SENTENCEPIECE_FAMILIES add BOS and the others do not. With `add_eos`, any tokenizer ends each text with EOS.
     """
+    if family in ENCODER_DECODERS:
+        return _tiny_t5(*ENCODER_DECODERS[family], folder, dtype, seed)
     tokenizer = tiny_tokenizer(sentencepiece=family in SENTENCEPIECE_FAMILIES, chat=chat, add_eos=add_eos)
     config = AutoConfig.for_model(
         family,
@@ -66,7 +76,7 @@ def tiny_model(family, folder, *, dtype=torch.float32, chat=False, seed=0, add_e
         bos_token_id=tokenizer.bos_token_id,
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=None,
-        **FAMILIES[family],
+        **(FAMILIES | UNLISTED)[family],
     )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
@@ -78,12 +88,41 @@ def tiny_model(family, folder, *, dtype=torch.float32, chat=False, seed=0, add_e
     return Path(folder)
 
 
-def tiny_tokenizer(*, sentencepiece, chat=False, add_eos=False):
+def _tiny_t5(model_type, options, folder, dtype, seed):
+    """LAYERS blocks in each stack. Its tokenizer, as T5's, adds EOS and no BOS."""
+    tokenizer = tiny_tokenizer(sentencepiece=True, add_eos=True, add_bos=False)
+    config = AutoConfig.for_model(
+        model_type,
+        vocab_size=len(tokenizer),
+        d_model=WIDTH,
+        d_ff=INNER_WIDTH,
+        d_kv=WIDTH // HEADS,
+        num_layers=LAYERS,
+        num_decoder_layers=LAYERS,
+        num_heads=HEADS,
+        eos_token_id=tokenizer.eos_token_id,
+        decoder_start_token_id=0,
+        **options,
+    )
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(seed)
+        model = AutoModelForSeq2SeqLM.from_config(config)
+        model.shared.weight *= INITIAL_SCALE
+        if options:  # as Flan-T5 has it; transformers ties the two whatever the config says
+            model.lm_head.weight = torch.nn.Parameter(INITIAL_SCALE * torch.randn_like(model.shared.weight))
+        for stack in (model.encoder, model.decoder):  # as it starts, the bias hardly tells positions apart
+            stack.block[0].layer[0].SelfAttention.relative_attention_bias.weight.normal_()
+    model.to(dtype).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return Path(folder)
+
+
+def tiny_tokenizer(*, sentencepiece, chat=False, add_eos=False, add_bos=True):
     """Each of WORDS, capitalised or not, is one token after a space. Other text falls back to pieces and bytes."""
     bos, eos = ("<s>", "</s>") if sentencepiece else ("<|endoftext|>", "<|endoftext|>")
     tokenizer = _sentencepiece(["<unk>", bos, eos]) if sentencepiece else _byte_level([eos])
     tokenizer.post_processor = processors.TemplateProcessing(
-        single=[bos] * sentencepiece + ["$A"] + [eos] * add_eos,
+        single=[bos] * (sentencepiece and add_bos) + ["$A"] + [eos] * add_eos,
         special_tokens=[(token, tokenizer.token_to_id(token)) for token in sorted({bos, eos})],
     )
     wrapped = PreTrainedTokenizerFast(

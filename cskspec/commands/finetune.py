@@ -9,7 +9,8 @@ from cskspec.engine.model import load_model, quiet
 from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.corpus import Corpus
-from cskspec.prompts.encoder import FALSE_LABEL, TEMPLATE, TRUE_LABEL, Encoder
+from cskspec.prompts.encoder import Encoder
+from cskspec.prompts.formats import FALSE_LABEL, TEMPLATE, TRUE_LABEL
 from cskspec.solve.anchors import TextAnchors
 from cskspec.solve.training import train
 from cskspec.spec import read_statements
@@ -50,7 +51,7 @@ def finetune(
     _require(len({label.strip() for label in labels} - {""}) == 2, "the labels must be two different words")
     _require(is_alone(), "it takes one process, so start it without torchrun")
     require_vacant(Path(output))
-    framing = Framing(template, *labels, chat=False)
+    framing = Framing(template, *labels, chat=False, format="plain")
     entries = [replace(entry, framing=framing) for entry in read_statements(data)]
 
     loaded = load_model(locate(str(model)), pick_device(device), "float32")
@@ -59,7 +60,8 @@ def finetune(
     texts = Corpus(loaded, encoder).snippets(_ANCHOR_TEXTS, _ANCHOR_LENGTH)
     anchors = TextAnchors(loaded.fast, texts)
     # The embeddings and the head stay as they are: a few thousand statements would only spoil them.
-    weights = list(loaded.network.get_submodule(loaded.family.blocks).requires_grad_(True).parameters())
+    stacks = (loaded.network.get_submodule(stack.blocks) for stack in loaded.family.stacks)
+    weights = [weight for stack in stacks for weight in stack.requires_grad_(True).parameters()]
     runner = Runner(loaded.network, loaded.family, loaded.fast.dtype, trainable=True)
     losses = train(
         runner, weights, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed

@@ -24,7 +24,7 @@ def loaded(program: Program, checkpoint: Checkpoint, device_name: str | None, st
     device = pick_device(device_name)
     with memory_errors(), team.joined(device), torch.enable_grad():
         with stopwatch.timing("load"):
-            model = load_model(checkpoint.root, device, program.model.dtype)
+            model = load_model(checkpoint.root, device, program.model.dtype, program.model.family)
             if checkpoint.patches:
                 model = stack_on(model, checkpoint)
         yield model

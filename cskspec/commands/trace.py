@@ -7,6 +7,7 @@ from typing import get_args
 
 from cskspec.commands.loading import loaded
 from cskspec.commands.opening import opened, require_base, require_writable
+from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.file import read_patch
 from cskspec.plan.windows import candidate_rules, window
@@ -68,7 +69,7 @@ def causal_trace(
             samples=samples,
             pmi=pmi,
             seconds={stage: seconds for stage, seconds in stopwatch.read().items() if seconds},
-            models=list(map(_with_choices, traces)),
+            models=[_with_choices(trace, model.exact) for trace in traces],
         )
     if is_leader():
         write_trace(report, Path(output))
@@ -86,15 +87,17 @@ def _check_options(statements: int, roles: Sequence[str], kinds: Sequence[str], 
         raise SpecError(*(Diagnostic("bad-option", need, "See `cskspec trace --help`.") for need in unmet))
 
 
-def _with_choices(trace: ModelTrace) -> ModelTrace:
-    roles = [role.model_copy(update={"choices": {k: _choice(role, k) for k in role.effects}}) for role in trace.roles]
+def _with_choices(trace: ModelTrace, runner: Runner) -> ModelTrace:
+    roles = [
+        role.model_copy(update={"choices": {kind: _choice(role, kind, runner) for kind in role.effects}})
+        for role in trace.roles
+    ]
     return trace.model_copy(update={"roles": roles})
 
 
-def _choice(trace: RoleTrace, kind: TraceKind) -> Choice:
+def _choice(trace: RoleTrace, kind: TraceKind, runner: Runner) -> Choice:
     effects = trace.effects[kind][position_name(trace.corrupted)].means
-    if trace.corrupted != "last":  # a change after the top layer reaches the answer only from the last token
-        effects = effects[:-1] or effects
+    editable = runner.editable(last=trace.corrupted == "last")
     rules = [rule for rule in candidate_rules(trace.corrupted) if not rule.shift]
-    windows = {f"{rule.rule} {rule.window}": list(window(rule, effects)) for rule in rules}
-    return Choice(peak=effects.index(max(effects)), windows=windows)
+    windows = {f"{rule.rule} {rule.window}": list(window(rule, effects, editable)) for rule in rules}
+    return Choice(peak=max(editable, key=effects.__getitem__), windows=windows)

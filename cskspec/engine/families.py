@@ -1,8 +1,12 @@
 """All that differs between model families: where transformers keeps each part."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from cskspec.errors import Diagnostic, RunError
+
+if TYPE_CHECKING:  # a compile that the cache answers reads this table, and must not wait for transformers
+    from transformers import PreTrainedConfig
 
 
 @dataclass(frozen=True)
@@ -14,14 +18,42 @@ class Family:
     mlp: str | None  # None where the MLP's matrices lie loose in the block
     projection: str  # the MLP's output matrix, which is what gets edited
     norm_after: str | None = None  # an RMS norm between that matrix and the residual stream
+    # Where there is an encoder, the fields above describe the decoder, whose layers are numbered after the encoder's.
+    encoder: "Family | None" = None
+    first: int = 0  # the layer of the first block, which only a loaded model can tell
+
+    @property
+    def stacks(self) -> tuple["Family", ...]:
+        return (self.encoder, self) if self.encoder else (self,)
+
+    def at(self, layer: int) -> "Family":
+        """The stack that has `layer`."""
+        return self.encoder if self.encoder and layer < self.first else self
+
+    def block_name(self, layer: int) -> str:
+        return f"{self.at(layer).blocks}.{layer - self.at(layer).first}"
 
     def module_name(self, layer: int) -> str:
-        return f"{self.blocks}.{layer}.{self.projection}"
+        return f"{self.block_name(layer)}.{self.at(layer).projection}"
 
 
 _GPT2 = Family("transformer.h", ("transformer.ln_f",), "attn", "mlp", "mlp.c_proj")
 _LLAMA = Family("model.layers", ("model.norm",), "self_attn", "mlp", "mlp.down_proj")
 _NORMED = replace(_LLAMA, norm_after="post_feedforward_layernorm")
+_T5 = Family(
+    "decoder.block",
+    ("decoder.final_layer_norm",),
+    "layer.1.EncDecAttention",  # of the decoder's two, the one by which the prompt reaches it
+    "layer.2.DenseReluDense",
+    "layer.2.DenseReluDense.wo",
+    encoder=Family(
+        "encoder.block",
+        ("encoder.final_layer_norm",),
+        "layer.0.SelfAttention",
+        "layer.1.DenseReluDense",
+        "layer.1.DenseReluDense.wo",
+    ),
+)
 
 FAMILIES = {  # by the config's `model_type`
     "gpt2": _GPT2,
@@ -43,6 +75,8 @@ FAMILIES = {  # by the config's `model_type`
     "gemma2": _NORMED,
     "gemma3_text": _NORMED,
     "olmo2": _NORMED,
+    "t5": _T5,
+    "mt5": _T5,
 }
 
 
@@ -52,7 +86,21 @@ def family_of(model_type: str) -> Family:
             Diagnostic(
                 "unknown-family",
                 f"models of type {model_type!r} are not supported",
-                f"Use a model of one of these types: {', '.join(FAMILIES)}.",
+                f"Use a model of one of these types: {', '.join(FAMILIES)}. Or describe a decoder under `model`, as in "
+                "`family: {blocks: model.layers, exit: model.norm, attention: self_attn, projection: mlp.down_proj}`.",
             )
         )
     return FAMILIES[model_type]
+
+
+def logit_scale(config: "PreTrainedConfig") -> float:
+    """What a model multiplies its head's output by."""
+    if getattr(config, "scale_decoder_outputs", False):  # the first T5, whose head is its embedding
+        return float(config.hidden_size**-0.5)
+    times, over = (getattr(config, name, None) or 1 for name in ("logit_scale", "logits_scaling"))  # Cohere, Granite
+    return float(times / over)
+
+
+def residual_scale(config: "PreTrainedConfig") -> float:
+    """What a block multiplies its MLP's output by, as Granite's do."""
+    return float(getattr(config, "residual_multiplier", 1))

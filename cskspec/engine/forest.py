@@ -1,4 +1,8 @@
-"""Token sequences as a forest, in which a prefix that many share is stored and computed once."""
+"""Token sequences as a forest, in which a prefix that many share is stored and computed once.
+
+For an encoder-decoder model, a sequence is a source, then `DECODE`, then what the decoder has written. Each token of a
+source attends to all the others, so sources are shared whole or not at all.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +16,17 @@ Indices = NDArray[np.int64]
 Item = TypeVar("Item")
 
 ROOT = -1
+DECODE = -10  # stands for the decoder's start token, whatever its number
+
+
+def source_length(tokens: Sequence[int]) -> int:
+    """How many of `tokens` the encoder reads: none, in a decoder-only model."""
+    return tokens.index(DECODE) if DECODE in tokens else 0
+
+
+def first_affected(tokens: Sequence[int], position: int) -> int:
+    """The first position whose state depends on the token at `position`."""
+    return 0 if position < source_length(tokens) else position
 
 
 class Forest:
@@ -22,12 +37,30 @@ class Forest:
         self.parents: list[int] = []
         self.positions: list[int] = []
         self._children: dict[tuple[int, int, Hashable], int] = {}
+        self._in_source: set[int] = set()
 
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def add(self, tokens: Iterable[int], parent: int = ROOT, branch: Hashable = None) -> list[int]:
+    def add(self, tokens: Sequence[int], parent: int = ROOT, branch: Hashable = None) -> list[int]:
         """Hang `tokens` under `parent` and give their nodes. Nodes are shared only within one `branch`."""
+        if not (length := source_length(tokens)):
+            return self._chain(tokens, parent, branch)
+        source = self._chain(tokens[:length], parent, (branch, tuple(tokens[:length])))
+        self._in_source.update(source)
+        return source + self._chain(tokens[length:], source[-1], branch)
+
+    def parts(self, size: int) -> Iterator[range]:
+        """All the nodes in turn, about `size` at a time. A source stays whole, and with its `DECODE`."""
+        first = 0
+        while first < len(self):
+            stop = min(first + size, len(self))
+            while stop - 1 in self._in_source:
+                stop += 1
+            yield range(first, stop)
+            first = stop
+
+    def _chain(self, tokens: Sequence[int], parent: int, branch: Hashable) -> list[int]:
         nodes = []
         for token in tokens:
             node = self._children.setdefault((parent, token, branch), len(self.tokens))
@@ -59,7 +92,7 @@ class Layout:
 
 def lay_out(forest: Forest, live: Indices) -> Layout:
     parents, positions = np.array(forest.parents), np.array(forest.positions)
-    lineage = _lineage(live, parents, positions)
+    lineage = lineage_of(live, parents, positions)
     tile, keys = min(((tile, _tile_keys(lineage, tile)) for tile in (1, 16, 32, 128)), key=_attention_cost)
 
     rows = _tiled(np.arange(len(live)), tile)
@@ -83,7 +116,7 @@ def lay_out(forest: Forest, live: Indices) -> Layout:
     )
 
 
-def _lineage(nodes: Indices, parents: Indices, positions: Indices) -> Indices:
+def lineage_of(nodes: Indices, parents: Indices, positions: Indices) -> Indices:
     """`[nodes, depth]`: each node's ancestor at each position, and ROOT past its own."""
     lineage = np.full((len(nodes), positions[nodes].max() + 1), ROOT)
     rows = np.arange(len(nodes))
@@ -137,12 +170,13 @@ def shared_batches(prompts: Sequence[Tokens], extra: Sequence[int], budget: int)
 
     `extra` is how many nodes each prompt will grow by. A prefix costs nothing once the prompt before it has paid.
     """
-    order = sorted(range(len(prompts)), key=prompts.__getitem__)
+    # Sources share nothing, so they go by length, which spares attention its padding.
+    order = sorted(range(len(prompts)), key=lambda index: (source_length(prompts[index]), prompts[index]))
     previous = dict(zip(order[1:], order, strict=False))
 
     def new_nodes(index: int) -> int:
         shared = common_length(prompts[index], prompts[previous[index]]) if index in previous else 0
-        return max(1, len(prompts[index]) - shared + extra[index])
+        return max(1, len(prompts[index]) - first_affected(prompts[index], shared) + extra[index])
 
     sizes = {index: new_nodes(index) for index in order}
     # A long shared prefix is paid again in each batch, so the batch grows with it.

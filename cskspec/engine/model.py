@@ -3,21 +3,29 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import logging
 
 import cskspec
 from cskspec.engine import team
+from cskspec.engine.described import family_from, require_fit
 from cskspec.engine.families import Family, family_of
 from cskspec.engine.hardware import keep_freed_memory, search_dtype
 from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, RunError
+from cskspec.spec import FamilyDescription
 from cskspec.storage import cache
 from cskspec.storage.checkpoint import Checkpoint
 
@@ -41,12 +49,13 @@ class Model:
         return self.exact if dtype == self.network.dtype == torch.float32 else Runner(self.network, self.family, dtype)
 
     @property
-    def positions(self) -> int:
-        return int(self.network.config.max_position_embeddings)
+    def positions(self) -> int | None:
+        """None where positions are relative, and have no limit."""
+        return getattr(self.network.config, "max_position_embeddings", None)
 
     def cache_key(self, *parts: object) -> str:
         """Of something that this very code computes with the model from `parts`."""
-        return self.lasting_key(cache.code(), *parts)
+        return self.lasting_key(cache.code(), astuple(self.family), *parts)
 
     def lasting_key(self, *parts: object) -> str:
         """Of something costly that stays sound when the code changes within a release."""
@@ -54,14 +63,18 @@ class Model:
         return cache.key(cskspec.__version__, self.checkpoint.identity, precision, *parts)
 
 
-def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None = None) -> Model:
-    family = family_of(checkpoint.config.get("model_type", ""))
+def load_model(
+    checkpoint: Checkpoint, device: torch.device, dtype: str | None = None, family: FamilyDescription | None = None
+) -> Model:
+    """`family` describes a model that is not of a listed one."""
+    parts = family_from(family, checkpoint.config) if family else family_of(checkpoint.config.get("model_type", ""))
+    kind = AutoModelForSeq2SeqLM if parts.encoder else AutoModelForCausalLM
     if device.type == "cpu":
         keep_freed_memory()
     try:
         with quiet():
             tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = kind.from_pretrained(
                 checkpoint.folder,
                 dtype=dtype or "auto",
                 device_map="auto" if _needs_spreading(checkpoint, device, dtype) else device,
@@ -76,7 +89,12 @@ def load_model(checkpoint: Checkpoint, device: torch.device, dtype: str | None =
         raise _unloadable(checkpoint, "it does not fit on the GPUs")
     if loading["missing_keys"]:  # transformers fills them with random numbers
         raise _unloadable(checkpoint, f"it lacks the tensor {min(loading['missing_keys'])}")
-    return Model(checkpoint, network.requires_grad_(False), tokenizer, family)
+    if parts.encoder:
+        parts = replace(parts, first=len(network.get_submodule(parts.encoder.blocks)))
+    model = Model(checkpoint, network.requires_grad_(False), tokenizer, parts)
+    if family:
+        require_fit(network, parts, lambda: model.exact)
+    return model
 
 
 def _needs_spreading(checkpoint: Checkpoint, device: torch.device, dtype: str | None) -> bool:
@@ -92,16 +110,18 @@ def _needs_spreading(checkpoint: Checkpoint, device: torch.device, dtype: str | 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Without transformers' own progress bars, which would tear ours."""
-    enabled = logging.is_progress_bar_enabled()
+    """Without transformers' own progress bars, which would tear ours, or its needless warning about Flan-T5's head."""
+    enabled, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
     logging.disable_progress_bar()
+    logging.set_verbosity_error()
     try:
         yield
     finally:
+        logging.set_verbosity(verbosity)
         if enabled:
             logging.enable_progress_bar()
 
 
 def _unloadable(checkpoint: Checkpoint, reason: str) -> RunError:
-    hint = "Check that the folder is whole, that it fits in memory, and that transformers loads it as a causal model."
+    hint = "Check that the folder is whole, that it fits in memory, and that transformers loads it as a language model."
     return RunError(Diagnostic("model-unloadable", f"cannot load {checkpoint.name}: {reason}", hint))

@@ -1,7 +1,6 @@
 """Forward passes over a forest, on transformers' own blocks.
 
-The blocks see an ordinary batch (the layout's tiles), an ordinary 4D mask and an object with a cache's `update`, which
-hands each tile the keys and values of its ancestors. So each family's own attention code runs, whatever it does.
+An encoder-decoder model counts as one stack, whose layers run through the encoder and then the decoder.
 """
 
 import copy
@@ -14,16 +13,19 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import DynamicCache, PreTrainedModel
+from transformers import PreTrainedModel
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from cskspec.engine.families import Family
-from cskspec.engine.forest import Forest, Indices, lay_out
+from cskspec.engine.causal import CausalPass, Recorder
+from cskspec.engine.families import Family, logit_scale
+from cskspec.engine.forest import DECODE, Forest, Indices, Tokens, source_length
 from cskspec.engine.hardware import batch_tokens
-from cskspec.engine.projection import as_projection
+from cskspec.engine.passes import Memory, Pass, output_of
+from cskspec.engine.projection import Projection, as_projection
+from cskspec.engine.seq2seq import Seq2SeqPass, use_packed_attention
 
-_FEW_KEYS = 192
+__all__ = ["Memory", "Pass", "Runner", "Site", "Tap"]
 
 Site = Literal["projection", "attention"]
 # Given a site's input and output as `[rows, width]`, gives another output, or None to leave it.
@@ -46,7 +48,7 @@ class Runner:
         exact: bool = False,
         trainable: bool = False,
     ) -> None:
-        self.model, self.family, self.dtype = model, family, dtype
+        self.model, self.family, self.dtype, self._exact = model, family, dtype, exact
         self.device = model.get_input_embeddings().get_parameter("weight").device
         self.budget = batch_tokens(self.device)
         self.stream_dtype = dtype if exact else torch.float32
@@ -57,44 +59,66 @@ class Runner:
                 # One kernel in place of eight. The erf form's is six times quicker again, and differs by at most
                 # 0.0005, which is less than bf16 rounds away.
                 twin.set_submodule(name, nn.GELU(approximate="tanh" if dtype == self.stream_dtype else "none"))
-            elif trainable and name.startswith(family.blocks):
+            elif trainable and name.startswith(tuple(stack.blocks for stack in family.stacks)):
                 continue
             elif isinstance(module, nn.Linear | Conv1D):
-                twin.set_submodule(name, as_projection(module, dtype))
+                twin.set_submodule(name, self._projection(module))
             elif not isinstance(module, nn.Embedding):
                 for key, parameter in module.named_parameters(recurse=False):
                     setattr(module, key, nn.Parameter(parameter.to(self.stream_dtype), requires_grad=False))
 
-        self.blocks = list(twin.get_submodule(family.blocks).children())
+        self.blocks = [block for stack in family.stacks for block in twin.get_submodule(stack.blocks).children()]
         self.depth = len(self.blocks)
         self.width: int = model.config.hidden_size
-        # The rest of the model still embeds tokens and positions, and tells the recorders what each block is given.
-        twin.set_submodule(family.blocks, nn.ModuleList(_Recorder() for _ in self.blocks))
+        if family.encoder:
+            use_packed_attention(twin)
+        else:
+            # The rest of the model still embeds tokens and positions, and tells the recorders what each block is given.
+            twin.set_submodule(family.blocks, nn.ModuleList(Recorder() for _ in self.blocks))
         self.shell = twin
-        self.windows = _sliding_windows(model, self.depth)
         modules = dict(twin.named_modules())
-        self._exit = [modules[name] for name in family.exit if name in modules]
+        self._exits = {stack: [modules[name] for name in stack.exit if name in modules] for stack in family.stacks}
+        self._scale = logit_scale(model.config)
         self._softcap: float | None = getattr(model.config, "final_logit_softcapping", None)
 
-    def start(
-        self, forest: Forest, live: Sequence[int] | Indices | None = None, memory: "Memory | None" = None
-    ) -> "Pass":
+    def _projection(self, module: nn.Module, weight: Tensor | None = None) -> Projection:
+        """A model in fp16 may keep in fp32 the matrices whose products would overflow, as T5 does."""
+        return as_projection(module, module.get_parameter("weight").dtype if self._exact else self.dtype, weight)
+
+    def start(self, forest: Forest, live: Sequence[int] | Indices | None = None, memory: Memory | None = None) -> Pass:
         """A pass over the `live` nodes (by default all), whose other ancestors are in `memory`."""
-        return Pass(self, forest, np.arange(len(forest)) if live is None else np.asarray(live), memory)
+        kind = Seq2SeqPass if self.family.encoder else CausalPass
+        return kind(self, forest, np.arange(len(forest)) if live is None else np.asarray(live), memory)
 
     def states(self, forest: Forest, nodes: Sequence[int] | Indices) -> Tensor:
         """`[nodes, width]`: the head's input at some nodes, from one pass over the whole forest."""
         run = self.start(forest)
         return run.finish(run.embed(), 0, torch.as_tensor(nodes, device=self.device))
 
-    def choose_attention(self, keys: int) -> None:
-        """With few keys, plain products beat a CPU's fused kernel, whose backward pass is ten times slower."""
-        plain = self.device.type == "cpu" and self.stream_dtype == torch.float32 and keys <= _FEW_KEYS
-        self.shell.config._attn_implementation = "eager" if plain else self.model.config._attn_implementation
+    def stack(self, *, source: bool) -> range:
+        """The layers that compute a source's tokens, or those that compute the others."""
+        return range(self.family.first) if source else range(self.family.first, self.depth)
 
-    def exit(self, hidden: Tensor) -> Tensor:
-        """The last block's output as the head takes it."""
-        for module in self._exit:
+    def editable(self, *, last: bool) -> range:
+        """The layers where a change reaches the answer, from a prompt's last token or from an earlier one."""
+        if self.family.encoder:
+            return self.stack(source=not last)
+        return range(max(1, self.depth - (not last)))  # after the top layer, only the last token's state is read
+
+    def computed(self, tokens: Tokens, layer: int) -> int:
+        """How many tokens of a sequence `layer` computes."""
+        return source_length(tokens) if layer < self.family.first else len(tokens) - source_length(tokens)
+
+    def embeddings(self, tokens: Tensor) -> Tensor:
+        if self.family.encoder:
+            start = self.model.generation_config.decoder_start_token_id
+            tokens = tokens.masked_fill(tokens == DECODE, self.model.config.pad_token_id if start is None else start)
+        embeddings: Tensor = self.model.get_input_embeddings()(tokens)
+        return embeddings
+
+    def exit(self, hidden: Tensor, stack: Family | None = None) -> Tensor:
+        """The last block's output as the head takes it; or that of an encoder `stack`, as the decoder takes it."""
+        for module in self._exits[stack or self.family]:
             hidden = module(hidden)
         return hidden.to(self.device)  # the last layers may be on another GPU
 
@@ -121,6 +145,7 @@ class Runner:
         return self._capped(logits.to(self.stream_dtype)).float()
 
     def _capped(self, logits: Tensor) -> Tensor:
+        logits = logits if self._scale == 1 else logits * self._scale
         return logits if self._softcap is None else torch.tanh(logits / self._softcap) * self._softcap
 
     def edited_module(self, layer: int) -> nn.Module:
@@ -131,7 +156,7 @@ class Runner:
         return self.edited_module(layer).get_parameter("weight")
 
     def key_width(self) -> int:
-        return int(self.blocks[0].get_submodule(self.family.projection).weight.shape[1])  # type: ignore[index]
+        return int(self.blocks[-1].get_submodule(self.family.projection).weight.shape[1])  # type: ignore[index]
 
     @contextmanager
     def tapped(self, site: Site, taps: Mapping[int, Tap]) -> Iterator[None]:
@@ -139,7 +164,7 @@ class Runner:
 
         def hook(tap: Tap) -> Callable[..., Any]:
             def call(_module: nn.Module, inputs: tuple[Tensor, ...], result: Any) -> Any:
-                output = _first(result)
+                output = output_of(result)
                 changed = tap((inputs[0] if inputs else output).flatten(0, -2), output.flatten(0, -2))
                 if changed is None:
                     return None
@@ -150,7 +175,7 @@ class Runner:
 
         with ExitStack() as stack:
             for layer, tap in taps.items():
-                module = self.blocks[layer].get_submodule(getattr(self.family, site))
+                module = self.blocks[layer].get_submodule(getattr(self.family.at(layer), site))
                 stack.enter_context(module.register_forward_hook(hook(tap)))
             yield
 
@@ -158,7 +183,7 @@ class Runner:
         """All the model's own matrices in these layers, by module name."""
         return {
             name: module
-            for block in (f"{self.family.blocks}.{layer}" for layer in layers)
+            for block in map(self.family.block_name, layers)
             for name, module in self.model.get_submodule(block).named_modules(prefix=block)
             if isinstance(module, nn.Linear | Conv1D)
         }
@@ -166,7 +191,7 @@ class Runner:
     def with_weights(self, weights: Mapping[str, Tensor]) -> AbstractContextManager[None]:
         """Run with other matrices in the blocks, given by module name in the model's own layout."""
         own = self.model.get_submodule
-        return self.with_modules({name: as_projection(own(name), self.dtype, each) for name, each in weights.items()})
+        return self.with_modules({name: self._projection(own(name), each) for name, each in weights.items()})
 
     @contextmanager
     def with_modules(self, modules: Mapping[str, nn.Module]) -> Iterator[None]:
@@ -182,161 +207,9 @@ class Runner:
         """Free the copies of the blocks' matrices that were laid out for speed. They are made again when needed."""
         for name, module in self.edited_matrices(range(self.depth)).items():
             block, path = self._place_of(name)
-            block.set_submodule(path, as_projection(module, self.dtype))
+            block.set_submodule(path, self._projection(module))
 
     def _place_of(self, name: str) -> tuple[nn.Module, str]:
-        layer, path = name.removeprefix(f"{self.family.blocks}.").split(".", 1)
-        return self.blocks[int(layer)], path
-
-
-class Memory:
-    """Keys and values that a pass left behind, for later passes over the same forest."""
-
-    def __init__(self, nodes: int) -> None:
-        self._nodes = nodes
-        self.tables: dict[tuple[int, int], Tensor] = {}  # by layer and 0 for keys, 1 for values: [nodes, heads, width]
-
-    def write(self, slot: tuple[int, int], nodes: Tensor, rows: Tensor) -> None:
-        if slot not in self.tables:
-            self.tables[slot] = rows.new_empty(self._nodes, *rows.shape[1:])
-        self.tables[slot][nodes] = rows
-
-
-class Pass:
-    """One layout, ready to go through any of the blocks any number of times. Row `i` is the node `live[i]`."""
-
-    def __init__(self, runner: Runner, forest: Forest, live: Indices, memory: Memory | None) -> None:
-        self._runner, self._memory = runner, memory
-        self._remember = False
-        layout = lay_out(forest, live)
-
-        def on_device(array: np.ndarray[Any, Any]) -> Tensor:
-            return torch.from_numpy(array).to(runner.device)
-
-        self._live, self._keys, self._remembered = on_device(live), on_device(layout.keys), on_device(layout.remembered)
-        self._tokens, self._positions = on_device(layout.tokens), on_device(layout.positions)
-        self._key_nodes = on_device(layout.key_nodes)
-        distance = layout.positions[:, :, None] - layout.key_positions[:, None, :]
-        self._masks = {
-            window: _additive(
-                on_device(layout.visible & (distance < window) if window else layout.visible), runner.dtype
-            )
-            for window in set(runner.windows)
-        }
-        self._mask = next(iter(self._masks.values()))
-        self._calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
-
-    def embed(self, noise: Tensor | None = None) -> Tensor:
-        """The first block's input, `[live, width]`, with `noise` added to the tokens' embeddings."""
-        shell = self._runner.shell
-        embeddings = shell.get_input_embeddings()(self._tokens).to(self._runner.stream_dtype)
-        if noise is not None:
-            embeddings = embeddings + self._tiled(noise)
-        self._calls = []
-        shell.base_model(
-            inputs_embeds=embeddings,
-            position_ids=self._positions,
-            attention_mask=self._mask,
-            use_cache=False,
-            cache=_Slot(self._calls),
-        )
-        hidden: Tensor = self._calls[0][0][0]
-        return hidden.flatten(0, 1)[: len(self._live)]
-
-    def through(self, hidden: Tensor, layers: range, *, remember: bool = False) -> Tensor:
-        """`[live, width]` after `layers`. With `remember`, their keys and values go into the memory."""
-        runner = self._runner
-        if not self._calls:
-            self.embed()
-        self._remember = remember
-        runner.choose_attention(self._keys.shape[1])
-        hidden = self._tiled(hidden)
-        with torch.autocast(runner.device.type, runner.dtype, enabled=runner.dtype != runner.stream_dtype):
-            for layer in layers:
-                arguments, keywords = self._calls[layer]
-                hidden = _first(
-                    runner.blocks[layer](
-                        hidden,
-                        *(self._argument(value, layer) for value in arguments[1:]),
-                        **{name: self._argument(value, layer) for name, value in keywords.items()},
-                    )
-                )
-        return hidden.flatten(0, 1)[: len(self._live)].to(runner.device)
-
-    def finish(self, hidden: Tensor, layer: int, read: Tensor, *, remember: bool = False) -> Tensor:
-        """Run from `layer` to the end, and give the head's input at the rows `read`."""
-        runner = self._runner
-        with ExitStack() as stack:
-            if runner.family.mlp:  # nothing attends to the last MLP's output, so it runs only where it is read
-                mlp, shape = runner.blocks[-1].get_submodule(runner.family.mlp), self._tokens.shape
-                rows = read.unique()
-
-                def gather(_module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-                    return inputs[0].flatten(0, 1)[rows.to(inputs[0].device)]
-
-                def spread(_module: nn.Module, _inputs: Any, output: Tensor) -> Tensor:
-                    empty = output.new_zeros(shape.numel(), output.shape[-1])
-                    return empty.index_copy(0, rows.to(output.device), output).view(*shape, -1)
-
-                stack.enter_context(mlp.register_forward_pre_hook(gather))
-                stack.enter_context(mlp.register_forward_hook(spread))
-            hidden = self.through(hidden, range(layer, runner.depth), remember=remember)
-        return runner.exit(hidden.index_select(0, read))
-
-    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
-        """What attention calls on a cache: `[tiles, heads, tile, width]` in, `[tiles, heads, keys, width]` out."""
-        return self._ancestors(keys, (layer, 0)), self._ancestors(values, (layer, 1))
-
-    def _ancestors(self, states: Tensor, slot: tuple[int, int]) -> Tensor:
-        rows = states.to(self._runner.dtype).transpose(1, 2).flatten(0, 1)  # [rows, heads, width]
-        keys = self._keys
-        if self._memory is not None and self._remember:
-            self._memory.write(slot, self._live.to(rows.device), rows[: len(self._live)])
-            rows, keys = self._memory.tables[slot], self._key_nodes
-        elif self._memory is not None and len(self._remembered):
-            rows = torch.cat([rows, self._memory.tables[slot].index_select(0, self._remembered.to(rows.device))])
-        # Gathered head by head, which is the layout that attention multiplies in.
-        heads = rows.shape[1]
-        places = keys[:, None, :] * heads + torch.arange(heads, device=keys.device)[:, None]
-        return rows.flatten(0, 1).index_select(0, places.flatten().to(rows.device)).view(*places.shape, -1)
-
-    def _argument(self, value: Any, layer: int) -> Any:
-        if value is self._mask:
-            return self._masks[self._runner.windows[layer]]
-        return self if isinstance(value, _Slot) else value
-
-    def _tiled(self, rows: Tensor) -> Tensor:
-        padding = self._tokens.numel() - len(rows)
-        if padding:
-            rows = torch.cat([rows, rows[-1:].detach().expand(padding, -1)])
-        return rows.reshape(*self._tokens.shape, -1)
-
-
-class _Slot(DynamicCache):
-    """An empty cache that marks its place among a block's arguments, and collects those arguments."""
-
-    def __init__(self, calls: list[tuple[tuple[Any, ...], dict[str, Any]]]) -> None:
-        super().__init__()
-        self.record = calls.append
-
-
-class _Recorder(nn.Module):
-    def forward(self, *arguments: Any, **keywords: Any) -> Any:
-        slot = next(value for value in chain(arguments, keywords.values()) if isinstance(value, _Slot))
-        slot.record((arguments, keywords))
-        return arguments[0]
-
-
-def _first(result: Tensor | tuple[Tensor, ...]) -> Tensor:
-    return result[0] if isinstance(result, tuple) else result
-
-
-def _additive(visible: Tensor, dtype: torch.dtype) -> Tensor:
-    """A mask that every attention implementation reads alike: `[tiles, 1, tile, keys]`."""
-    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min).unsqueeze(1)
-
-
-def _sliding_windows(model: PreTrainedModel, depth: int) -> list[int | None]:
-    window = getattr(model.config, "sliding_window", None)
-    kinds = getattr(model.config, "layer_types", None) or ["sliding_attention"] * depth
-    return [window if kind == "sliding_attention" else None for kind in kinds]
+        stack = next(stack for stack in self.family.stacks if name.startswith(f"{stack.blocks}."))
+        index, path = name.removeprefix(f"{stack.blocks}.").split(".", 1)
+        return self.blocks[stack.first + int(index)], path

@@ -51,6 +51,14 @@ def weight(lemma: str, pos: Pos) -> int:
     return sum(uses + 1 for _, _, uses in _sense_rows(lemma, pos))
 
 
+@cache
+def glosses() -> list[str]:
+    """Every definition and every example of use, as a sentence."""
+    lines = (line for pos in PARTS_OF_SPEECH for line in _read(f"data.{pos}").splitlines())
+    parts = (part.strip('" ') for line in lines for part in line.partition("|")[2].split(";"))
+    return [part[0].upper() + part[1:] + "." * part[-1].isalnum() for part in parts if part.count(" ") >= 3]
+
+
 def _sense_rows(lemma: str, pos: Pos) -> list[tuple[int, int, int]]:
     """The rank, synset offset and count of each sense."""
     index, key = _sense_index(), lemma.replace(" ", "_")

@@ -15,7 +15,7 @@ from cskspec.prompts.case import Case
 from cskspec.report.record import Trial
 from cskspec.score.judge import Judge
 from cskspec.solve.change import changed_by
-from cskspec.solve.closed_form import spread_targets
+from cskspec.solve.closed_form import in_its_stack, spread_targets, step_basis
 from cskspec.solve.metric import KeyMetric
 from cskspec.solve.problem import Problem
 from cskspec.solve.sites import sites_of
@@ -73,14 +73,15 @@ class Trials:
 
     def _try(self, candidate: Candidate) -> _Result:
         runner, encoder, settings = self._runner, self._problem.encoder, self._problem.settings
-        token, layers = candidate.token, candidate.layers
+        token, layers = candidate.token, in_its_stack(runner, candidate.token, candidate.layers)
         guards = self._guards
         sites = sites_of(encoder, self._edits, token)
         if (token, layers[-1]) not in self._targets:
             quick = settings.model_copy(
                 update={"kl_weight": 0.0} | ({"steps": 6} if settings.method == "refined" else {})
             )
-            self._targets[token, layers[-1]] = find_targets(runner, encoder, sites, layers[-1], quick)
+            basis = step_basis(runner, sites, layers[-1])
+            self._targets[token, layers[-1]] = find_targets(runner, encoder, sites, layers[-1], quick, basis=basis)
         changes = spread_targets(
             runner, sites, self._targets[token, layers[-1]], layers, self._metrics, settings.statistics_weight
         )

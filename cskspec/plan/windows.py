@@ -8,11 +8,10 @@ from cskspec.spec.entry import Token
 SIZES = (5, 3)
 
 
-def window(rule: LayerRule, effects: Sequence[float]) -> tuple[int, ...]:
-    """`effects` has a value for each layer that may be edited. A window that would stick out is moved back in."""
-    low, high = rule.within or (0, len(effects) - 1)
-    high = min(high, len(effects) - 1)
-    low = min(low, high)
+def window(rule: LayerRule, effects: Sequence[float], editable: range | None = None) -> tuple[int, ...]:
+    """`effects` has a value for each layer. A window that would stick out of the `editable` ones is moved back in."""
+    editable = editable or range(len(effects))
+    low, high = (min(max(end, editable[0]), editable[-1]) for end in rule.within or (editable[0], editable[-1]))
     size = min(rule.window, high - low + 1)
     starts = range(low, high - size + 2)
     match rule.rule:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from cskspec.engine.forest import Tokens
+from cskspec.engine.forest import Tokens, first_affected, source_length
 from cskspec.spec.entry import Entry, Match, Token
 
 # "choice": the wanted option must be the likeliest. "steady": a continuation must keep its probabilities.
@@ -57,7 +57,7 @@ class Case:
     @property
     def own_tokens(self) -> int:
         """What it adds to a batch of cases in the same frame."""
-        return len(self.prompt) - self.text_start + self.extra_nodes
+        return len(self.prompt) - first_affected(self.prompt, self.text_start) + self.extra_nodes
 
     def token_for(self, token: Token) -> Token:
         """The entry's own choice if it makes one; else `token` if it has that role; else its last role or token."""
@@ -66,5 +66,11 @@ class Case:
         return token if token in self.spans else next(iter(self.spans))
 
     def position(self, token: Token) -> int:
-        """Where the edit is made: the last token of the role."""
-        return self.spans[self.token_for(token)][-1]
+        """Where the edit is made: the last token of the role.
+
+        Behind an encoder, `token` decides the stack for all cases alike, since they share one window of layers.
+        """
+        position = self.spans[self.token_for(token)][-1]
+        if source := source_length(self.prompt):
+            return source if token == "last" else min(position, source - 1)
+        return position

@@ -11,14 +11,14 @@ import regex
 import torch
 from torch import Tensor
 
-from cskspec.engine.forest import Tokens, common_length
+from cskspec.engine.forest import DECODE, Tokens, common_length
 from cskspec.engine.model import Model
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.case import Case, End
+from cskspec.prompts.formats import FORMATS, Format, usual_format
 from cskspec.spec.entry import ROLES, Entry, Framing, Span, Token
 from cskspec.spec.roles import is_unspaced
 
-TEMPLATE, TRUE_LABEL, FALSE_LABEL = "{statement}:", " True", " False"
 MAX_TOKENS = 4096  # in a prompt with its answer
 
 # Chat templates that print the date would make a patch depend on the day it was compiled.
@@ -31,9 +31,12 @@ _SLOT = "\ue000"  # a private-use character, which holds the place of the entry'
 class Encoder:
     def __init__(self, model: Model) -> None:
         self._model, self._tokenizer = model, model.tokenizer
-        self.limit = min(MAX_TOKENS, model.positions)
+        self.limit = min(MAX_TOKENS, model.positions or MAX_TOKENS)
         plain, special = (self._tokenizer.encode("a", add_special_tokens=flag) for flag in (False, True))
         self.start: Tokens = tuple(special[: special.index(plain[0])])  # BOS, where the tokenizer adds it; never EOS
+        # What ends the prompt of an encoder-decoder model: the tokenizer's end mark, and the turn of the decoder.
+        self.handover: Tokens = (*special[len(self.start) + len(plain) :], DECODE) if model.family.encoder else ()
+        self._usual_format = usual_format(model)
         # A tokenizer can be saved with these on, and its backend is called directly below.
         self._tokenizer.backend_tokenizer.no_padding()
         self._tokenizer.backend_tokenizer.no_truncation()
@@ -70,7 +73,7 @@ class Encoder:
         for first in range(0, len(entries), 2048):  # the tokenizer's records are large
             chunk = entries[first : first + 2048]
             rendered = [self._render(entry) for entry in chunk]
-            texts = [prompt + ending for prompt, _, endings in rendered for ending in ("", *endings)]
+            texts = [text for prompt, _, endings in rendered for text in (prompt, *self._answered(prompt, endings))]
             encodings = iter(self._tokenizer.backend_tokenizer.encode_batch(texts, add_special_tokens=False))
             for entry, (_, offset, endings) in zip(chunk, rendered, strict=True):
                 alone, *joined = islice(encodings, 1 + len(endings))
@@ -79,15 +82,26 @@ class Encoder:
                 )
         return cases
 
+    def _answered(self, prompt: str, endings: Sequence[str]) -> list[str]:
+        """The texts in which the options are tokenized. A decoder that has an encoder starts a text of its own."""
+        return [ending.strip() if self.handover else prompt + ending for ending in endings]
+
     def plain(self, text: str) -> Tokens:
         """General text, with no template and no BOS."""
         return tuple(self._tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids)
 
+    def as_prompt(self, words: Tokens) -> Tokens:
+        """With the marks that the model expects around a text, and no template."""
+        return (*self.start, *words, *self.handover)
+
     def text(self, tokens: Sequence[int], after: Tokens = ()) -> str:
         """`tokens` as they read after a prompt. Alone, SentencePiece would drop their leading space."""
-        decode = self._tokenizer.backend_tokenizer.decode
-        lead = decode(list(after[-4:]), skip_special_tokens=False)
-        whole: str = decode([*after[-4:], *tokens], skip_special_tokens=False)
+
+        def decode(some: Sequence[int]) -> str:
+            real = [token for token in some if token != DECODE]
+            return str(self._tokenizer.backend_tokenizer.decode(real, skip_special_tokens=False))
+
+        lead, whole = decode(after[-4:]), decode([*after[-4:], *tokens])
         return whole[len(lead.rstrip("\ufffd")) :]
 
     @cached_property
@@ -142,18 +156,25 @@ class Encoder:
             hint = "Use an instruction model, or remove `chat`, `system` and `messages`."
             raise SpecError(Diagnostic("no-chat-template", message, hint, entry.location))
         pieces, labels = self._frame(entry.framing, entry.kind == "statement")
-        prompt = entry.text.join(pieces)
-        options = labels or entry.choices or entry.answers
+        form = self._format(entry.framing, entry.kind == "statement")
+        prompt = form.cased(entry.text + (form.listing(entry.choices) if entry.kind == "question" else "")).join(pieces)
+        options = map(form.cased, labels or entry.choices or entry.answers)
         return prompt, len(pieces[0]), [option if chat else _after(prompt, option) for option in options]
+
+    def _format(self, framing: Framing, statement: bool) -> Format:
+        if framing.format != "auto":
+            return FORMATS[framing.format]
+        return FORMATS["plain" if statement and self._model.checkpoint.task else self._usual_format]
 
     def _render_frame(self, framing: Framing, statement: bool) -> tuple[list[str], tuple[str, ...]]:
         """The text around an entry, and a statement's labels, false first."""
         chat = self.is_chat(framing)
         content, labels = _SLOT, ()  # type: tuple[str, tuple[str, ...]]
         if statement:
-            saved = self._model.checkpoint.task or Framing(TEMPLATE, TRUE_LABEL, FALSE_LABEL)
+            form = self._format(framing, statement)
+            saved = self._model.checkpoint.task or form.statements
             template = str(framing.template or saved.template)
-            content = template.rstrip(" ").replace("{statement}", _SLOT)
+            content = form.cased(template.rstrip(" ").replace("{statement}", _SLOT))
             given = str(framing.false_label or saved.false_label), str(framing.true_label or saved.true_label)
             labels = tuple(label.strip() if chat or template.endswith(" ") else label for label in given)
         return (self._chat([*framing.turns, ("user", content)], prompt=True) if chat else content).split(_SLOT), labels
@@ -185,12 +206,14 @@ class Encoder:
     ) -> Case:
         chat = self.is_chat(entry.framing)
         start = () if chat or tuple(alone[: len(self.start)]) == self.start else self.start
-        # Where the prompt's last characters merge with an answer's first, that token belongs to the answers.
-        shared = min((common_length(alone, each) for each in joined), default=len(alone))
-        if not shared and not start:
-            shared, joined = len(alone), [[*alone, *self.plain(ending)] for ending in endings]
-        prompt = (*start, *alone[:shared])
-        options = tuple(tuple(each[shared:]) for each in joined)
+        if self.handover:
+            prompt, options = (*start, *alone, *self.handover), tuple(map(tuple, joined))
+        else:
+            # Where the prompt's last characters merge with an answer's first, that token belongs to the answers.
+            shared = min((common_length(alone, each) for each in joined), default=len(alone))
+            if not shared and not start:
+                shared, joined = len(alone), [[*alone, *self.plain(ending)] for ending in endings]
+            prompt, options = (*start, *alone[:shared]), tuple(tuple(each[shared:]) for each in joined)
 
         def positions(span: Span) -> range:
             inside = [i for i, (a, b) in enumerate(offsets) if a < offset + span.end and b > offset + span.start]
@@ -200,14 +223,14 @@ class Encoder:
 
         spans: dict[Token, range] = {role: positions(entry.roles[role]) for role in ROLES if role in entry.roles}
         spans["last"] = range(len(prompt) - 1, len(prompt))
-        names = tuple(ending.strip() for ending in endings)
+        names = tuple(name.strip() for name in (entry.choices if entry.kind == "question" else endings))
         case = partial(Case, entry, prompt, spans, chat=chat, text_start=positions(Span(0, 1)).start)
         if entry.kind == "statement":
             return case("choice", options, names, None if entry.label is None else int(entry.label))
         if entry.kind == "question":
             if any(one != other and other[: len(one)] == one for one in options for other in options):
                 # "New York City" could never be likelier than "New York", unless both must end there.
-                options = tuple((*option, End.TURN if chat else End.PHRASE) for option in options)
+                options = tuple((*option, End.TURN if chat or self.handover else End.PHRASE) for option in options)
             return case("choice", options, names, entry.choices.index(entry.answers[0]) if entry.answers else None)
         if not entry.answers:
             return case("steady", (), (), None)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cskspec.engine.forest import Forest, Tokens, shared_batches
+from cskspec.engine.forest import Forest, Tokens, shared_batches, source_length
 from cskspec.engine.runner import Runner
 from cskspec.engine.softmax import log_softmax_at
 from cskspec.prompts.case import Case
@@ -157,8 +157,9 @@ def case_batches(cases: Sequence[Case], budget: int) -> list[list[int]]:
 
 
 def text_log_probabilities(runner: Runner, encoder: Encoder, texts: Sequence[Tokens]) -> Tensor:
-    """`[tokens]` of one batch of general texts. A text's first token was not predicted, and is left out."""
-    forest, readout, given = Forest(), Readout(runner, encoder), len(encoder.start) + 1
+    """`[tokens]` of one batch of general texts. A text's first token, or its source, was given and is left out."""
+    forest, readout = Forest(), Readout(runner, encoder)
     for text in texts:
+        given = (source_length(text) or len(encoder.start)) + 1
         readout.add(forest, forest.add(text[:given])[-1], text[given:])
     return readout.log_probabilities(readout.run(forest))

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from cskspec.engine.forest import Forest, Tokens, batches
+from cskspec.engine.forest import Forest, Tokens, batches, source_length
 from cskspec.engine.runner import Runner
 
 
 def final_states(runner: Runner, texts: Sequence[Tokens]) -> Tensor:
-    """`[tokens, width]`: the head's input at every token of one batch of texts."""
+    """`[tokens, width]`: the head's input at every token of one batch of texts, but for their sources."""
     forest = Forest()
-    return runner.states(forest, [node for text in texts for node in forest.add(text)])
+    return runner.states(forest, [node for text in texts for node in forest.add(text)[source_length(text) :]])
 
 
 def divergences(runner: Runner, base_states: Tensor, states: Tensor) -> Tensor:
@@ -26,7 +26,7 @@ class TextAnchors:
     def __init__(self, base: Runner, texts: Sequence[Tokens]) -> None:
         self._texts = texts
         states = torch.cat([final_states(base, batch) for batch in batches(texts, len, base.budget)])
-        self._states = states.split([len(text) for text in texts])
+        self._states = states.split([len(text) - source_length(text) for text in texts])
 
     def __len__(self) -> int:
         return len(self._texts)

@@ -13,7 +13,7 @@ from cskspec.progress import track
 from cskspec.prompts.case import Case
 from cskspec.score.baseline import Scored
 from cskspec.solve.change import Change
-from cskspec.solve.closed_form import spread_targets
+from cskspec.solve.closed_form import in_its_stack, spread_targets
 from cskspec.solve.coordinates import Coordinates, truncated
 from cskspec.solve.curriculum import Curriculum, Mix
 from cskspec.solve.lessons import Lesson, as_neighbours
@@ -132,8 +132,10 @@ def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:
 def _closed_form(problem: Problem, token: Token, coordinates: Mapping[int, Coordinates]) -> dict[int, Change]:
     """The paper's solve, in white coordinates, on the bare prompts. Its C holds `keep` and neighbours' keys."""
     runner = problem.model.fast
+    if not (layers := in_its_stack(runner, token, list(coordinates))):
+        return {}
     # After the last block, a change at an earlier token reaches nothing.
-    layers = [layer for layer in coordinates if layer < runner.depth - 1] or list(coordinates)
+    layers = [layer for layer in layers if layer < runner.depth - 1] or layers
     # In these coordinates, this rate is worth about half a nat a step.
     quick = problem.settings.model_copy(update={"kl_weight": 0.0, "steps": 6, "learning_rate": 1.5 / runner.width**0.5})
     with problem.stopwatch.timing("targets"):

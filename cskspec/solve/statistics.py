@@ -58,7 +58,7 @@ def _cached(
 def second_moments(
     runner: Runner, texts: Sequence[Tokens], layers: Sequence[int], description: str | None = None
 ) -> dict[int, Tensor]:
-    """The uncentred second moment of each layer's keys, over all the tokens of `texts`."""
+    """The uncentred second moment of each layer's keys, over all the tokens of `texts` that it computes."""
     width = runner.key_width()
     sums = {layer: torch.zeros(width, width, device=runner.edited_weight(layer).device) for layer in layers}
     mine = team.share(list(batches(texts, len, 2 * runner.budget)))
@@ -67,11 +67,12 @@ def second_moments(
             forest = Forest()
             uses = torch.tensor([node for text in batch for node in forest.add(text)]).bincount()
             run = runner.start(forest)
-            with runner.tapped("projection", {layer: _accumulator(sums[layer], uses) for layer in layers}):
+            taps = {layer: _accumulator(sums[layer], uses[run.rows(layer)]) for layer in layers}
+            with runner.tapped("projection", taps):
                 run.through(run.embed(), range(max(layers) + 1))
             advance(1)
-    tokens = sum(map(len, texts))
-    return {layer: _mirrored(team.summed(sums.pop(layer))).div_(tokens) for layer in layers}
+    tokens = {layer: sum(runner.computed(text, layer) for text in texts) for layer in layers}
+    return {layer: _mirrored(team.summed(sums.pop(layer))).div_(tokens[layer]) for layer in layers}
 
 
 def _accumulator(total: Tensor, uses: Tensor) -> Tap:

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from cskspec.engine import team
-from cskspec.engine.forest import ROOT, Forest, Indices, Tokens, batches, shared_batches
+from cskspec.engine.forest import ROOT, Forest, Indices, Tokens, batches, first_affected, shared_batches, source_length
 from cskspec.engine.runner import Memory, Runner
 from cskspec.prompts.encoder import Encoder
 from cskspec.score.readout import Readout
-from cskspec.solve.sites import Site
+from cskspec.solve.sites import Context, Site
 from cskspec.spec.edit import Edit
 
 GOOD_ENOUGH = 0.05  # a site stops when its loss is lower
@@ -54,7 +54,9 @@ def find_targets(
 class _Branch:
     """A site's own nodes."""
 
-    live: list[Indices] = field(default_factory=list)  # by context, the essence last; each starts at the edited token
+    live: list[Indices] = field(default_factory=list)  # by context, the essence last
+    edited: list[int] = field(default_factory=list)  # likewise
+    essence: list[int] = field(default_factory=list)  # the node that predicts what follows it, if it is used
     answers: list[tuple[list[int], Tokens]] = field(default_factory=list)  # with the nodes that predict them
 
     @property
@@ -68,16 +70,15 @@ class _Search:
         self._runner, self._encoder, self._layer, self._settings = runner, encoder, layer, settings
         self._contexts = len(sites[0].contexts)
         self._forest = forest = Forest()
-        heads = [
-            [context.head for context in site.contexts] + [site.essence] * bool(settings.kl_weight) for site in sites
-        ]
-        stems = {head: [ROOT, *forest.add(head[:-1])][-1] for head in sorted({head for each in heads for head in each})}
-        frozen = len(forest)
-        self._branches = [self._grow(index, site, heads[index], stems) for index, site in enumerate(sites)]
+        contexts = [site.contexts + [site.essence] * bool(settings.kl_weight) for site in sites]
+        places = sorted({(context.head, context.position) for each in contexts for context in each})
+        stems = {place: self._stem(*place) for place in places}
+        frozen, parts = len(forest), list(forest.parts(runner.budget))
+        self._branches = [self._grow(index, each, stems) for index, each in enumerate(contexts)]
 
         self._memory = Memory(frozen)
-        for first in range(0, frozen, runner.budget):
-            run = runner.start(forest, range(first, min(first + runner.budget, frozen)), self._memory)
+        for part in parts:
+            run = runner.start(forest, part, self._memory)
             run.through(run.embed(), range(runner.depth), remember=True)
         hidden = []
         for batch in self._batches(range(len(sites))):
@@ -86,18 +87,26 @@ class _Search:
         order = np.argsort(np.concatenate([live for live, _ in hidden]))
         self._hidden = torch.cat([rows for _, rows in hidden])[order]  # [live nodes, width]
         self._frozen = frozen
-        self._norms = self._hidden[[branch.live[0][0] - frozen for branch in self._branches]].norm(dim=1)
+        self._norms = self._hidden[[branch.edited[0] - frozen for branch in self._branches]].norm(dim=1)
         self._essences: dict[int, Tensor] = {}  # by site: the base model's log-probabilities, [vocabulary]
 
-    def _grow(self, index: int, site: Site, heads: list[Tokens], stems: dict[Tokens, int]) -> _Branch:
+    def _stem(self, head: Tokens, position: int) -> int:
+        """Add what is frozen of a head, and give its last node. A source cannot run without its `DECODE`."""
+        if not (count := first_affected(head, position)):
+            return ROOT
+        return self._forest.add(head if source_length(head) else head[:count])[count - 1]
+
+    def _grow(self, index: int, contexts: list[Context], stems: dict[tuple[Tokens, int], int]) -> _Branch:
         forest, branch = self._forest, _Branch()
-        for number, head in enumerate(heads):
-            first = len(forest)
-            (edited,) = forest.add(head[-1:], stems[head], (index, number))
-            for rest, answer in site.contexts[number].tails if number < self._contexts else ():
-                path = [edited, *forest.add((*rest, *answer[:-1]), edited, index)]
+        for number, context in enumerate(contexts):
+            first, frozen = len(forest), first_affected(context.head, context.position)
+            nodes = forest.add(context.head[frozen:], stems[context.head, context.position], (index, number))
+            for rest, answer in context.tails:
+                path = [nodes[-1], *forest.add((*rest, *answer[:-1]), nodes[-1], index)]
                 branch.answers.append((path[-len(answer) :], answer))
             branch.live.append(np.arange(first, len(forest)))
+            branch.edited.append(nodes[context.position - frozen])
+            branch.essence = [] if context.tails else nodes[-1:]
         return branch
 
     def run(self, good_enough: float, basis: Callable[[Tensor], Tensor]) -> Tensor:
@@ -136,17 +145,14 @@ class _Search:
         branches, live = [self._branches[index] for index in batch], self._live(batch)
         row_of = np.zeros(len(self._forest), dtype=np.int64)
         row_of[live] = np.arange(len(live))
-        edited = torch.from_numpy(row_of[[[nodes[0] for nodes in branch.live] for branch in branches]]).to(
-            runner.device
-        )
+        edited = torch.from_numpy(row_of[[branch.edited for branch in branches]]).to(runner.device)
 
         readout = Readout(runner, self._encoder)
         for branch in branches:
             for nodes, answer in branch.answers:
                 readout.expect(nodes, answer)
-        read = torch.cat(
-            [torch.from_numpy(row_of[readout.nodes]).to(runner.device), edited[:, self._contexts :].flatten()]
-        )
+        essences = [node for branch in branches for node in branch.essence]
+        read = torch.from_numpy(row_of[[*readout.nodes, *essences]]).to(runner.device)
         hidden = self._hidden[live - self._frozen].index_put((edited,), deltas[:, None], accumulate=True)
         states = runner.start(self._forest, live, self._memory).finish(hidden, self._layer + 1, read)
         answer_states, essence_states = states.split([len(readout.nodes), len(read) - len(readout.nodes)])

@@ -2,18 +2,21 @@
 
 One forest holds the clean run, the corrupted runs, and a copy of each corrupted run from each restored token on. A
 restoration changes nothing before its token or below its layer, so only those copies run, and only in the layers above.
+In an encoder, a token reaches its whole source, so that is copied whole.
 """
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from cskspec.engine.forest import ROOT, Forest, batches
+from cskspec.engine.forest import ROOT, Forest, batches, first_affected, source_length
 from cskspec.engine.runner import Memory, Runner, Tap
 from cskspec.engine.runner import Site as Module
 from cskspec.prompts.case import Case
@@ -60,7 +63,7 @@ class Effects(NamedTuple):
 
 def noise_for(runner: Runner, tokens: Sequence[int], recipe: Recipe) -> Tensor:
     """`[samples, tokens, embedding width]`. It depends on its arguments alone, so that traces can be cached."""
-    embeddings = runner.model.get_input_embeddings()(torch.tensor(tokens, device=runner.device)).float()
+    embeddings = runner.embeddings(torch.tensor(tokens, device=runner.device)).float()
     draws = torch.randn(recipe.samples, *embeddings.shape, generator=torch.Generator().manual_seed(recipe.seed))
     return NOISE * embeddings.std() * draws.to(runner.device)  # type: ignore[no-any-return]
 
@@ -68,12 +71,16 @@ def noise_for(runner: Runner, tokens: Sequence[int], recipe: Recipe) -> Tensor:
 @torch.no_grad()
 def trace_case(runner: Runner, encoder: Encoder, case: Case, sites: Sequence[Site], recipe: Recipe) -> Effects:
     """Every layer's states are kept for each sample of noise, so a long prompt takes its samples a few at a time."""
-    starts = {site.corrupted: case.spans[site.corrupted].start for site in sites}
+    starts = {site.corrupted: _first_corrupted(case, site) for site in sites}
     nodes = sum(len(case.prompt) + len(case.answer) - start for start in starts.values())
     groups = torch.arange(recipe.samples).split(max(1, _BATCHES_IN_MEMORY * runner.budget // nodes))
     parts = [_trace_samples(runner, encoder, case, sites, recipe, group) for group in groups]
     shares = [len(group) / recipe.samples for group in groups]
     return Effects(*(torch.stack(list(map(torch.mul, each, shares))).sum(0) for each in zip(*parts, strict=True)))
+
+
+def _first_corrupted(case: Case, site: Site) -> int:
+    return first_affected(case.prompt, case.spans[site.corrupted].start)
 
 
 def _trace_samples(
@@ -84,26 +91,29 @@ def _trace_samples(
     floors = dict(zip(runs.corrupted, unrestored[1:].view(-1, len(samples)).mean(1), strict=True))
 
     # Restoring a token before the corrupted ones changes nothing.
-    reached = [site for site in dict.fromkeys(sites) if site.position >= case.spans[site.corrupted].start]
+    reached = [site for site in dict.fromkeys(sites) if site.position >= _first_corrupted(case, site)]
     regained = {}
-    for windowed in (False, True):  # kinds that start from the same layers share their batches
-        if group := [site for site in reached if (site.kind in _WINDOWED) == windowed]:
+    for windowed, source in product((False, True), repeat=2):  # sites that start from the same layers share batches
+        alike = (site for site in reached if (site.position < source_length(case.prompt)) == source)
+        if group := [site for site in alike if (site.kind in _WINDOWED) == windowed]:
+            stack = runner.stack(source=source)  # in the other one, the token has no state, and so no effect
             copies = [runs.copy(path, site) for site in group for path in runs.corrupted[site.corrupted]]
-            spans = _held_layers(runner.depth, recipe.window if windowed else None)
-            parts = [runs.restore(batch, spans) for batch in batches(copies, lambda c: len(c.live), runner.budget)]
+            spans = _held_layers(stack, recipe.window if windowed else None)
+            jobs = batches(copies, lambda copy: len(copy.live), runner.budget)
+            parts = [runs.restore(batch, stack, spans) for batch in jobs]
             for site, restored in zip(group, torch.cat(parts).unflatten(0, (-1, len(samples))).mean(1), strict=True):
-                regained[site] = restored - floors[site.corrupted]
+                regained[site] = pad(restored - floors[site.corrupted], (stack.start, runner.depth - stack.stop))
 
     clean, nothing = unrestored[0].expand(len(sites)), unrestored.new_zeros(runner.depth)
     total = clean - torch.stack([floors[site.corrupted] for site in sites])
     return Effects(clean.cpu(), total.cpu(), torch.stack([regained.get(site, nothing) for site in sites]).cpu())
 
 
-def _held_layers(depth: int, window: int | None) -> list[range]:
+def _held_layers(stack: range, window: int | None) -> list[range]:
     """For each traced layer, those in which outputs are held: a window around it, or else all above it."""
     if window is None:
-        return [range(layer + 1, depth) for layer in range(depth)]
-    return [range(max(0, layer - window // 2), min(depth, layer + (window + 1) // 2)) for layer in range(depth)]
+        return [range(layer + 1, stack.stop) for layer in stack]
+    return [range(max(stack.start, at - window // 2), min(stack.stop, at + (window + 1) // 2)) for at in stack]
 
 
 @dataclass(frozen=True)
@@ -113,8 +123,9 @@ class _Copy:
     path: list[int]  # its nodes, by position
     live: list[int]  # those of them that must run
     sources: list[int]  # for each live node, the node whose state it starts from
-    module: Module | None = None  # whose outputs the first live node takes from elsewhere
-    donor: int = ROOT  # the node that it takes them from
+    module: Module | None = None  # whose outputs one live node takes from elsewhere
+    taker: int = ROOT  # that node
+    donor: int = ROOT  # and the one that it takes them from
 
 
 class _Runs:
@@ -138,7 +149,7 @@ class _Runs:
 
         self._memory = Memory(len(forest))
         modules = {_HELD[site.kind] for site in sites if site.kind in _HELD}
-        parts = torch.arange(len(forest)).split(runner.budget)
+        parts = [torch.tensor(part) for part in forest.parts(runner.budget)]
         hidden, outputs = zip(*(self._record(nodes, added, modules) for nodes in parts), strict=True)
         self._hidden = torch.cat(hidden, dim=1)  # [layers + 1, nodes, width]: each block's input, and the last output
         self._outputs = {module: torch.cat([each[module] for each in outputs], dim=1) for module in modules}
@@ -146,41 +157,50 @@ class _Runs:
     def _record(self, nodes: Tensor, noise: Tensor, modules: set[Module]) -> tuple[Tensor, dict[Module, Tensor]]:
         """Run `nodes` with nothing restored. Gives their states, and the modules' outputs, by layer."""
         runner = self._runner
-        outputs: dict[Module, list[Tensor]] = {module: [] for module in modules}
-
-        def keep(module: Module) -> Tap:
-            return lambda _, output: outputs[module].append(output[: len(nodes)].to(runner.device))
-
         run = runner.start(self._forest, nodes.numpy(), self._memory)
         hidden = [run.embed(noise[nodes])]
+        outputs = {module: hidden[0].new_zeros(runner.depth, *hidden[0].shape) for module in modules}
+
+        def keep(module: Module, layer: int) -> Tap:
+            def tap(_inputs: Tensor, output: Tensor) -> None:
+                rows = run.rows(layer)
+                outputs[module][layer, rows] = output[: len(rows)].to(outputs[module])
+
+            return tap
+
         with ExitStack() as taps:
             for module in modules:
-                taps.enter_context(runner.tapped(module, dict.fromkeys(range(runner.depth), keep(module))))
+                taps.enter_context(runner.tapped(module, {layer: keep(module, layer) for layer in range(runner.depth)}))
             for layer in range(runner.depth):
                 hidden.append(run.through(hidden[-1], range(layer, layer + 1), remember=True))
-        return torch.stack(hidden), {module: torch.stack(each) for module, each in outputs.items()}
+        return torch.stack(hidden), outputs
 
     def _branch(self, path: list[int], position: int) -> list[int]:
-        """`path` with nodes of its own from `position` on."""
+        """`path` with nodes of its own wherever the token at `position` reaches."""
+        position = first_affected(self._tokens, position)
         parent = path[position - 1] if position else ROOT
         return path[:position] + self._forest.add(self._tokens[position:], parent, branch=len(self._forest))
 
     def copy(self, path: list[int], site: Site) -> _Copy:
         at, module = site.position, _HELD.get(site.kind)
-        if not module and path[:at] == self.clean[:at] and at < len(path) - len(self._answer):
+        if (
+            not module
+            and path[:at] == self.clean[:at]
+            and source_length(self._tokens) <= at < len(path) - len(self._answer)
+        ):
             # With clean tokens before it, a restored token stays clean in every later layer, and need not run.
             copy = self._branch(self.clean, at + 1)
             return _Copy(copy, copy[at + 1 :], path[at + 1 :])
         # A window puts clean outputs into a corrupted state. Severing puts corrupted outputs into a clean one.
         state, donor = (path[at], self.clean[at]) if site.kind in _WINDOWED else (self.clean[at], path[at])
-        copy = self._branch(path, at)
-        return _Copy(copy, copy[at:], [state, *path[at + 1 :]], module, donor)
+        copy, first = self._branch(path, at), first_affected(self._tokens, at)
+        return _Copy(copy, copy[first:], [*path[first:at], state, *path[at + 1 :]], module, copy[at], donor)
 
     def probabilities(self, paths: list[list[int]]) -> Tensor:
         readout = self._readout(paths)
         return self._probabilities(readout, self._runner.exit(self._hidden[-1, readout.nodes]))
 
-    def restore(self, copies: list[_Copy], spans: list[range]) -> Tensor:
+    def restore(self, copies: list[_Copy], stack: range, spans: list[range]) -> Tensor:
         """`[copies, spans]`: the answer's probability, when the copies start at each span and are held through it."""
         runner = self._runner
         live = np.concatenate([copy.live for copy in copies])  # in rising order
@@ -188,8 +208,9 @@ class _Runs:
         readout = self._readout([copy.path for copy in copies])
         read = torch.from_numpy(np.searchsorted(live, readout.nodes)).to(runner.device)
         run = runner.start(self._forest, live, self._memory)
+        tapped = live[run.rows(stack.start)]
         held = {
-            module: self._holding(module, np.searchsorted(live, [copy.live[0] for copy in its]), its)
+            module: self._holding(module, np.searchsorted(tapped, [copy.taker for copy in its]), its)
             for module in self._outputs
             if (its := [copy for copy in copies if copy.module == module])
         }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from cskspec.engine.forest import first_affected
 from cskspec.engine.model import Model
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
@@ -62,7 +63,8 @@ def _sample(cases: Sequence[Case], tokens: Sequence[Token]) -> list[Case]:
     sample: list[Case] = []
     cost = 0
     for case in sorted(cases, key=draw)[:MOST]:
-        cost += len(case.prompt) + len(case.answer) - min(case.spans[t].start for t in tokens if t in case.spans)
+        first = min(case.spans[token].start for token in tokens if token in case.spans)
+        cost += len(case.prompt) + len(case.answer) - first_affected(case.prompt, first)
         if cost > MOST_TOKENS and len(sample) >= 2:
             break
         sample.append(case)

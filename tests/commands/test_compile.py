@@ -15,7 +15,6 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 import cskspec
-from cskspec.engine.families import FAMILIES
 from cskspec.patch.file import read_patch, write_patch
 from cskspec.patch.header import Provenance
 from cskspec.patch.update import Update
@@ -23,6 +22,7 @@ from cskspec.solve.lessons import Lesson
 from cskspec.solve.refined import _up_to
 from cskspec.spec.entry import Framing
 from tests.support import loaded, statement
+from tests.tiny import FAMILIES
 
 MEMIT = {"method": "memit_csk", "token": "verb", "layers": "0..1", "statistics_weight": 20, "clamp": 4}
 PLAIN_TRANSFORMERS = """

@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cskspec.engine.decoding import continuations, greedy, sampler
-from cskspec.engine.families import FAMILIES
 from cskspec.engine.forest import Forest, lay_out, shared_batches
 from cskspec.engine.runner import Memory, Runner
 from cskspec.engine.softmax import log_softmax_at
 from tests.support import loaded
+from tests.tiny import FAMILIES
 
 # Shared prefixes, a lone token, and one that is longer than a tile and than the sliding window.
 SEQUENCES = [(5, 6, 7, 8), (5, 6, 9), (10,), (5, 6, 7, 8, 11, 12), tuple(range(20, 190))]

@@ -49,10 +49,13 @@ def main():
     if len(rows) < options.patches * options.edits:
         parser.error(f"the data has only {len(rows)} edits")
     parts = [rows[number * options.edits :][: options.edits] for number in range(options.patches)]
-    usual = {"task": {"chat": False}, "edit": options.edit, "require": options.require}
+    usual = {"task": {"chat": False}, "edit": options.edit}
     patches, results = [], []
     for number, part in enumerate(parts, 1):
-        result, report = compile_spec(work / str(number), options.model, {"fix": part}, base=patches, **usual)
+        # The first patch has nothing to keep, and a written gate must have something to measure.
+        require = {gate: limit for gate, limit in options.require.items() if patches or gate != "kept"}
+        sections = usual | {"base": patches, "require": require}
+        result, report = compile_spec(work / str(number), options.model, {"fix": part}, **sections)
         if not report["passed"]:
             sys.exit(f"Patch {number} failed a gate, so nothing can be stacked on it. See --require.")
         patches.append(str(work / str(number) / report["patch"]))

@@ -85,7 +85,7 @@ def test_the_starters_are_tidy_and_say_the_same(write):
 
 
 def test_the_manual_shows_one_spec_in_both_syntaxes(write):
-    blocks = dict(re.findall(r"```(yaml|csk|csv)\n(.*?)```", MANUAL, re.DOTALL))
+    blocks = dict(reversed(re.findall(r"```(yaml|csk|csv)\n(.*?)```", MANUAL, re.DOTALL)))  # the first of each
     write("held-out.csv", blocks["csv"])
     assert load_spec(write("spec.yaml", blocks["yaml"])) == load_spec(write("spec.csk", blocks["csk"]))
 

@@ -34,12 +34,18 @@ def key(*parts: object) -> str:
 
 
 @once
-def code() -> str:
+def code(*patterns: str) -> str:
     """Names the code that computes. An install from git can change without a change of version."""
     from importlib.metadata import version  # which `check` and `apply` need not wait for
 
-    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py")))
-    return key(xxhash.xxh3_128_hexdigest(sources), version("torch"), version("transformers"))
+    return key(sources(*patterns or ["**/*.py"]), version("torch"), version("transformers"))
+
+
+@once
+def sources(*patterns: str) -> str:
+    """Names the content of the package's files that match."""
+    files = (file for pattern in patterns for file in sorted(Path(__file__).parents[1].glob(pattern)))
+    return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
 
 
 def load_bytes(kind: str, key: str) -> bytes | None:

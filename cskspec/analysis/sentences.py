@@ -1,0 +1,49 @@
+"""A sentence-embedding model: the mean of an encoder's last states."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from transformers import AutoModel, AutoTokenizer
+
+from cskspec.analysis.remembering import Array
+from cskspec.engine.forest import batches
+from cskspec.engine.hardware import batch_tokens, memory_errors, pick_device
+from cskspec.engine.model import quiet
+from cskspec.errors import Diagnostic, RunError
+from cskspec.progress import track
+from cskspec.storage.checkpoint import Checkpoint
+
+_MAX_TOKENS = 128
+
+
+@memory_errors()
+@torch.no_grad()
+def embed_sentences(checkpoint: Checkpoint, texts: Sequence[str], device_name: str | None) -> Array:
+    device = pick_device(device_name)
+    try:
+        with quiet():
+            tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
+            network = AutoModel.from_pretrained(
+                checkpoint.folder, dtype=torch.float32, device_map=device, use_safetensors=True, trust_remote_code=False
+            )
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        message = f"cannot load {checkpoint.name}: {str(error).splitlines()[0]}"
+        hint = "Name a sentence-embedding model, or a Numberbatch file."
+        raise RunError(Diagnostic("model-unloadable", message, hint)) from error
+    encoder = network.get_encoder() if network.config.is_encoder_decoder else network
+
+    tokens = tokenizer(list(texts), truncation=True, max_length=_MAX_TOKENS)["input_ids"]
+    by_length = defaultdict(list)  # so that nothing is padded
+    for index, row in enumerate(tokens):
+        by_length[len(row)].append(index)
+    vectors = np.zeros((len(texts), network.config.hidden_size), np.float32)
+    with track("Embedding for clusters", len(texts)) as advance:
+        for length, alike in by_length.items():
+            for batch in batches(alike, lambda index: len(tokens[index]), batch_tokens(device)) if length else ():
+                states = encoder(input_ids=torch.tensor([tokens[index] for index in batch], device=device))[0]
+                vectors[batch] = states.mean(1).cpu().numpy()
+            advance(len(alike))
+    return vectors

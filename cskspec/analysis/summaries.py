@@ -1,0 +1,116 @@
+"""What a set of questions has in common: the figures behind the relation bars and the cluster glyphs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from statistics import fmean
+from typing import NamedTuple
+
+from cskspec.analysis.answers import Answer
+from cskspec.analysis.explanations import Explanation
+from cskspec.knowledge.terms import is_stop
+from cskspec.questions import Grounding
+
+TOP = 20  # concepts in a list
+
+
+class Count(NamedTuple):
+    concept: str
+    questions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """All but the accuracy is of the questions that have been explained so far."""
+
+    count: int
+    right: int
+    explained: int
+    hits: int
+    misses: int
+    accuracy: float | None
+    hit_ratio: float | None
+    overlap: float | None
+    model_concepts: list[Count]
+    content_concepts: list[Count]  # the same without stop words
+    missed: list[Count]
+    unknown: list[Count]
+    uncovered: list[Count]
+
+
+@dataclass(frozen=True, slots=True)
+class RelationBar:
+    name: str | None  # None for the questions with no key relation
+    count: int
+    right: int
+    members: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    label: list[str]  # its commonest concepts
+    members: list[int]
+    summary: Summary
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """Between two clusters in neighbouring rows, by their places there."""
+
+    upper: int
+    lower: int
+    count: int  # the questions that they share
+
+
+@dataclass(frozen=True, slots=True)
+class Subsets:
+    concepts: list[Cluster]
+    stems: list[Cluster]
+    targets: list[Cluster]
+    concept_links: list[Link]  # from question concepts to stems
+    target_links: list[Link]  # from stems to targets
+    summary: Summary
+
+
+def summarise(members: Sequence[int], answers: Sequence[Answer], explanations: Sequence[Explanation | None]) -> Summary:
+    right = sum([answers[index].right for index in members])
+    explained = [each for index in members if (each := explanations[index])]
+    outcomes = Counter([each.hit for each in explained])
+    hits, misses = outcomes[True], outcomes[False]
+    overlaps = [each.overlap for each in explained if each.overlap is not None]
+    used = ranked([each.model_concepts for each in explained], None)
+    return Summary(
+        count=len(members),
+        right=right,
+        explained=len(explained),
+        hits=hits,
+        misses=misses,
+        accuracy=right / len(members) if members else None,
+        hit_ratio=hits / (hits + misses) if hits or misses else None,
+        overlap=fmean(overlaps) if overlaps else None,
+        model_concepts=used[:TOP],
+        content_concepts=list(islice((each for each in used if not is_stop(each.concept)), TOP)),
+        missed=ranked([each.missed for each in explained]),
+        unknown=ranked([each.unknown for each in explained]),
+        uncovered=ranked([each.uncovered for each in explained]),
+    )
+
+
+def ranked(concepts: Iterable[Iterable[str]], limit: int | None = TOP) -> list[Count]:
+    return list(map(Count._make, Counter(chain.from_iterable(concepts)).most_common(limit)))
+
+
+def relation_bars(
+    members: Sequence[int], groundings: Sequence[Grounding], answers: Sequence[Answer]
+) -> list[RelationBar]:
+    groups = defaultdict(list)
+    for index in members:
+        groups[groundings[index].relation].append(index)
+    bars = (RelationBar(name, len(own), sum(answers[at].right for at in own), own) for name, own in groups.items())
+    return sorted(bars, key=lambda bar: (bar.name is None, -bar.count, bar.name))
+
+
+def links(upper: Sequence[int], lower: Sequence[int]) -> list[Link]:
+    """From each question's cluster in two rows."""
+    return [Link(*pair, count) for pair, count in sorted(Counter(zip(upper, lower, strict=True)).items())]

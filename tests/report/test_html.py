@@ -1,18 +1,14 @@
 import json
-import os
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from cskspec.report.heatmap import heat_maps
 from cskspec.report.html import render_html
 from cskspec.report.wording import printable
+from tests.browser import chromium, needs_chromium
 from tests.report.samples import AWKWARD, empty, failing, passing, row
-
-CHROMIUM = os.environ.get("CSKSPEC_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def sections(report):
@@ -59,15 +55,15 @@ def test_roles_are_highlighted_where_they_stand(text, roles, marked):
     assert "".join(f"[{role}: {words}]" if role else words for words, role in entry["pieces"]) == marked
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH, and CSKSPEC_CHROMIUM is not set")
+@needs_chromium
 def test_a_browser_searches_the_entries_and_shows_markup_as_text(tmp_path):
     filler = [row(f"Café serves dish{number}", 10 + number, "test", "held") for number in range(120)]
     report = failing(AWKWARD, spec=AWKWARD, model=AWKWARD, why=[AWKWARD], settings={"note": AWKWARD, "list": [AWKWARD]})
     file = tmp_path / "report.html"
     file.write_text(render_html(report.model_copy(update={"entries": report.entries + filler})), encoding="utf-8")
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE_FLAGS).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         problems, requests = [], []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message.text))

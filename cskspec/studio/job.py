@@ -1,0 +1,40 @@
+"""A compile runs behind the page, which asks how far it has come."""
+
+from collections.abc import Callable
+from threading import Thread
+from time import monotonic
+
+from cskspec.errors import CskspecError, Diagnostic
+from cskspec.studio.tasks import Tasks
+
+
+class Job:
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.tasks = Tasks()
+        self.problems: tuple[Diagnostic, ...] = ()
+        self._started = monotonic()
+        self._thread = Thread(target=self._run, args=(work,), name="compile", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def seconds(self) -> float:
+        return monotonic() - self._started
+
+    def close(self) -> None:
+        self.tasks.stop()
+        self._thread.join()
+
+    def _run(self, work: Callable[[], None]) -> None:
+        try:
+            with self.tasks.shown():
+                work()
+        except CskspecError as error:
+            self.problems = error.diagnostics
+        except Exception as error:  # a fault of ours, which the page must not take for success
+            message = f"the compile ended with {type(error).__name__}: {error}"
+            self.problems = (Diagnostic("compile-crashed", message, "The studio's terminal has the details."),)
+            raise

@@ -7,7 +7,19 @@ from cskspec.cli.common import app
 from cskspec.errors import CskspecError, Diagnostic, RunError
 from cskspec.workers import is_leader
 
-for _module in ("specs", "patches", "trace", "tune", "probe", "compare", "finetune", "schema"):  # in `--help`'s order
+for _module in (
+    "specs",
+    "patches",
+    "trace",
+    "tune",
+    "probe",
+    "compare",
+    "diagnose",
+    "studio",
+    "finetune",
+    "mend",
+    "schema",
+):  # in `--help`'s order
     import_module(f"cskspec.cli.{_module}")
 
 

@@ -158,9 +158,15 @@ class Runner:
     def key_width(self) -> int:
         return int(self.blocks[-1].get_submodule(self.family.projection).weight.shape[1])  # type: ignore[index]
 
-    @contextmanager
-    def tapped(self, site: Site, taps: Mapping[int, Tap]) -> Iterator[None]:
+    def tapped(self, site: Site, taps: Mapping[int, Tap]) -> AbstractContextManager[None]:
         """Read or change a site in each of the given layers, for the length of a `with` block."""
+        family = self.family
+        names = (f"{family.block_name(layer)}.{getattr(family.at(layer), site)}" for layer in taps)
+        return self.tapped_modules(dict(zip(names, taps.values(), strict=True)))
+
+    @contextmanager
+    def tapped_modules(self, taps: Mapping[str, Tap]) -> Iterator[None]:
+        """The same for any modules in the blocks, given by their names in the model."""
 
         def hook(tap: Tap) -> Callable[..., Any]:
             def call(_module: nn.Module, inputs: tuple[Tensor, ...], result: Any) -> Any:
@@ -174,9 +180,9 @@ class Runner:
             return call
 
         with ExitStack() as stack:
-            for layer, tap in taps.items():
-                module = self.blocks[layer].get_submodule(getattr(self.family.at(layer), site))
-                stack.enter_context(module.register_forward_hook(hook(tap)))
+            for name, tap in taps.items():
+                block, path = self._place_of(name)
+                stack.enter_context(block.get_submodule(path).register_forward_hook(hook(tap)))
             yield
 
     def edited_matrices(self, layers: Sequence[int]) -> dict[str, nn.Module]:

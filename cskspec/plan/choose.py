@@ -6,6 +6,7 @@ from cskspec.plan.trials import Trials
 from cskspec.report.record import Plan, Trace
 from cskspec.report.trace_record import position_name
 from cskspec.report.wording import counted, layer_list, percent
+from cskspec.solve.mend.editor import edited_layers
 from cskspec.solve.problem import Problem
 from cskspec.spec.entry import Token
 
@@ -18,6 +19,10 @@ def choose(problem: Problem, layers_at: Location) -> Plan:
     if not problem.edits:
         why = ["There is nothing to fix, so no layer is edited."]
         return Plan(token="last" if edit.token == "auto" else edit.token, layers=[], why=why)
+    if edit.method == "mend":
+        last = edited_layers(problem.model.fast)
+        why = [f"The editor changes the MLPs of layers {layer_list(last)}, from the gradient at every token."]
+        return Plan(token="last", layers=last, why=why)
     tokens = tokens_for(problem, layers_at)
     if edit.method == "finetune":
         layers = edit.layers if isinstance(edit.layers, tuple) else range(problem.model.fast.depth)

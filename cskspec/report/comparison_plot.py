@@ -23,7 +23,7 @@ Point = tuple[float, float]
 _INK, _MUTED, _GRID = "#1b1e23", "#5f6671", "#e8e9e8"
 # A method has a shape as well as a colour, and the colours differ to eyes that confuse red and green.
 _LOOKS = (("#0072b2", "o"), ("#d55e00", "s"), ("#8a4fa8", "D"), ("#3d3d3d", "^"))
-_METHODS = ("refined", "memit_csk", "finetune")  # each looks the same in every picture
+_METHODS = ("refined", "memit_csk", "finetune", "mend")  # each looks the same in every picture
 _LABEL_LENGTH, _LABEL_LINES = 36, 6
 _ROOMY = 16  # runs that the smallest picture has room for
 # In points. The figure is laid out at 72 to the inch, where a point is a pixel.

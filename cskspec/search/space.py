@@ -15,6 +15,7 @@ _SEARCHED = {
     "memit_csk": ("token", "layers", "learning_rate"),
     "refined": ("layers",),
     "finetune": ("learning_rate", "batch_size"),
+    "mend": (),
 }
 # Rates lie on a grid, so that trials share their targets. Each grid spans the paper's best rates for its method.
 _TARGET_RATES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)

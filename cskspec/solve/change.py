@@ -13,13 +13,16 @@ from cskspec.engine.runner import Runner, Tap
 
 
 class Change(NamedTuple):
-    """Adds `values @ keys @ x` to the output of an MLP's output matrix, whose input is `x`."""
+    """Adds `values @ keys @ x` to the output of a matrix, whose input is `x`."""
 
     values: Tensor  # [width, rank]
     keys: Tensor  # [rank, key width]
 
     def dense(self) -> Tensor:
         return Matrix(self.keys.T)(self.values)
+
+    def plus(self, other: "Change") -> "Change":
+        return Change(torch.cat([self.values, other.values], dim=1), torch.cat([self.keys, other.keys]))
 
     def compact(self) -> "Change":
         """The same change, with a rank no higher than the width."""
@@ -29,12 +32,12 @@ class Change(NamedTuple):
 
 def changed_by(runner: Runner, changes: Mapping[int, Change]) -> AbstractContextManager[None]:
     """Run as if the changes were in the weights. Gradients reach their factors."""
+    return runner.tapped("projection", {layer: adding(runner, change) for layer, change in changes.items()})
 
-    def adding(change: Change) -> Tap:
-        if len(change.keys) >= len(change.values) and not change.keys.requires_grad:  # then the product is cheaper
-            matrix = Matrix(change.dense().to(runner.dtype))
-            return lambda inputs, outputs: outputs + matrix(inputs).to(outputs.device)
-        values, keys = (factor.to(runner.dtype) for factor in change)
-        return lambda inputs, outputs: outputs + linear(linear(inputs.to(keys), keys), values).to(outputs.device)
 
-    return runner.tapped("projection", {layer: adding(change) for layer, change in changes.items()})
+def adding(runner: Runner, change: Change) -> Tap:
+    if len(change.keys) >= len(change.values) and not change.keys.requires_grad:  # then the product is cheaper
+        matrix = Matrix(change.dense().to(runner.dtype))
+        return lambda inputs, outputs: outputs + matrix(inputs).to(outputs.device)
+    values, keys = (factor.to(runner.dtype) for factor in change)
+    return lambda inputs, outputs: outputs + linear(linear(inputs.to(keys), keys), values).to(outputs.device)

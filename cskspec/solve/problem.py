@@ -12,6 +12,7 @@ from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import Encoder
 from cskspec.prompts.neighbours import Neighbourhood
 from cskspec.score.baseline import Scored
+from cskspec.solve.mend.editor import Editor
 from cskspec.solve.metric import KeyMetric
 from cskspec.solve.statistics import key_statistics
 from cskspec.spec import Edit
@@ -31,6 +32,7 @@ class Problem:
     widened: Mapping[Scored, Sequence[Case]]  # their variants, under `scope: wide`
     corpus: Corpus
     stopwatch: Stopwatch
+    editor: Editor | None = None  # for `mend`
     # Work that a copy with other settings shares, as the trials of a search do.
     _statistics: dict[int, Tensor] = field(default_factory=dict)
     _metrics: dict[int, KeyMetric] = field(default_factory=dict)  # the most recently used last

@@ -22,9 +22,11 @@ def solver_digest(program: "Program") -> str:
             {name: value for name, value in framing._asdict().items() if value != getattr(_PLAIN, name)}
             for framing in framings
         ],
-        "edit": program.edit.model_dump(mode="json", exclude_defaults=True, exclude={"statistics_text"}),
+        "edit": program.edit.model_dump(mode="json", exclude_defaults=True, exclude={"statistics_text", "editor"}),
         "statistics_text": program.statistics_text,
     }
+    if program.editor:
+        given["editor"] = program.editor.checksum
     if program.stack:
         given["base"] = program.stack
     if family := program.model.family:

@@ -19,6 +19,7 @@ _SETTINGS = {
     "refined": _CLOSED_FORM | {"seed", "rank", "start", "margin"},
     "memit_csk": _CLOSED_FORM | {"learning_rate", "steps", "prefixes", "kl_weight"},
     "finetune": {"seed", "learning_rate", "batch_size", "epochs", "margin"},
+    "mend": {"editor"},
 }
 
 
@@ -83,7 +84,7 @@ class Edit(Section):
     prefer: Literal["subject", "verb", "object"] | None = None
     """Settles `token: auto` on this role. Unlike `token`, it lets an entry that lacks the role use another."""
     layers: Layers = "auto"
-    method: Literal["refined", "memit_csk", "finetune"] = "refined"
+    method: Literal["refined", "memit_csk", "finetune", "mend"] = "refined"
     scope: Literal["narrow", "wide"] = "narrow"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     statistics_text: Text | None = None
@@ -113,6 +114,21 @@ class Edit(Section):
     """The most that `finetune` runs."""
     batch_size: Annotated[int, Field(ge=1)] = 8
     """Mistakes in a step of `finetune`."""
+
+    editor: Text | None = None
+    """For `mend`: the file that `cskspec mend` wrote."""
+
+    @model_validator(mode="after")
+    def _suits_mend(self) -> Self:
+        if self.method == "mend" and not self.editor:
+            hint = "Train one with `cskspec mend MODEL DATA -o FILE`, and name it under `editor`."
+            raise invalid("missing-key", "`method: mend` needs an editor", hint, "method")
+        if self.method != "mend" and self.editor:
+            hint = "Set `method: mend`, or remove `editor`."
+            raise invalid("bad-value", f"`{self.method}` has no use for an editor", hint, "editor")
+        if self.method == "mend" and self.layers != "auto":
+            raise invalid("bad-layers", "an editor is trained for layers of its own", "Leave `layers` out.", "layers")
+        return self
 
     @model_validator(mode="after")
     def _suits_finetune(self) -> Self:

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.spec.data import Columns
@@ -14,13 +14,15 @@ from cskspec.spec.digest import solver_digest
 from cskspec.spec.document import Document, Key
 from cskspec.spec.edit import Edit
 from cskspec.spec.entry import ROLES, Entry, Framing, Section
-from cskspec.spec.files import collector_paused, read_text
+from cskspec.spec.files import HashedFile, collector_paused, hashed, read_text
 from cskspec.spec.gates import GATES, WIDE_SPILLOVER
 from cskspec.spec.lowering import frame
 from cskspec.spec.probes import FACT_KINDS, PLAUSIBILITY_KINDS, metrics_of
 from cskspec.spec.reader import EntryReader
 from cskspec.spec.repeats import reconcile
 from cskspec.spec.schema import DataFile, Item, ModelRef, Spec
+
+Content = TypeVar("Content")
 
 _INVISIBLE = re.compile("[\xa0\xad\u200b\u202f\ufeff]")
 
@@ -44,6 +46,7 @@ class Program:
     warnings: tuple[Diagnostic, ...]
     columns: tuple[Columns, ...]  # one for each `file` entry
     document: Document = field(repr=False, compare=False)
+    editor: HashedFile | None = None  # for `mend`
     base: tuple[Path, ...] = ()  # the earlier patches
     # Empty until `inheriting` is given what those files hold:
     stack: tuple[str, ...] = ()  # the patches' names
@@ -95,12 +98,15 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
             hint = "Add a statement with its label, or a prompt with its answer."
             problems.append(Diagnostic("nothing-to-fix", "`fix` has no entries", hint, document.locate(["fix"])))
 
-    statistics_text = None
-    if name := spec.edit.statistics_text:
+    def read_file(key: str, read: Callable[[Path, Location], Content]) -> Content | None:
         try:
-            statistics_text = _read_corpus(reader.path_of(name), document.locate(("edit", "statistics_text")))
+            name = getattr(spec.edit, key)
+            return read(reader.path_of(name), document.locate(("edit", key))) if name else None
         except SpecError as error:
             problems.extend(error.diagnostics)
+            return None
+
+    statistics_text, editor = read_file("statistics_text", _read_corpus), read_file("editor", hashed)
 
     return Program(
         file=document.file,
@@ -115,6 +121,7 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
         warnings=only_warnings(problems, document.file),
         columns=tuple(reader.columns),
         document=document,
+        editor=editor,
         base=tuple(map(reader.path_of, spec.base)),
     )
 

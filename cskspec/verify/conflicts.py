@@ -19,6 +19,16 @@ SUSPECTS = 32  # for each: those that share most of its tokens
 STEP = 0.5  # nats
 PULL = 0.25  # a rival loses at least this share of what the failed entry gains
 
+# Advice for the methods that have settings of their own.
+_IF_WEAK = {
+    "finetune": "Run `cskspec tune` to search for a better rate and batch size, or allow more `epochs`.",
+    "mend": "Train the editor for more `--steps`, on entries like these and with as many `--edits`.",
+}
+_IF_HARMFUL = {
+    "finetune": "Lower `learning_rate`, or train fewer `layers`.",
+    "mend": "Make fewer edits at once. An editor is held to its training entries, and not to general text.",
+}
+
 
 def conflicts(
     runner: Runner, encoder: Encoder, failed: Sequence[Case], given: Sequence[Case], layers: Sequence[int]
@@ -61,9 +71,7 @@ def advice(gates: Sequence[Gate], found: Sequence[Conflict], edit: Edit) -> list
         )
     if failed & {"efficacy", "also", "kept"}:
         lines.append(
-            "Run `cskspec tune` to search for a better rate and batch size, or allow more `epochs`."
-            if edit.method == "finetune"
-            else "Give the edit more room: more `layers`, other ones, or a higher `rank`."
+            _IF_WEAK.get(edit.method, "Give the edit more room: more `layers`, other ones, or a higher `rank`.")
         )
     if failed & {"relapse", "spillover"}:
         lines.append("Put entries like those that changed under `keep`; they need no labels.")
@@ -72,9 +80,5 @@ def advice(gates: Sequence[Gate], found: Sequence[Conflict], edit: Edit) -> list
                 "`scope: wide` changes similar statements on purpose. Use `narrow`, or allow for it under `require`."
             )
     if "perplexity_rise" in failed:
-        lines.append(
-            "Lower `learning_rate`, or train fewer `layers`."
-            if edit.method == "finetune"
-            else "Raise `statistics_weight`, so that general text counts for more."
-        )
+        lines.append(_IF_HARMFUL.get(edit.method, "Raise `statistics_weight`, so that general text counts for more."))
     return lines

@@ -76,7 +76,7 @@ function alignmentNote(alignment) {
   const cosine = (label, value) => typeof value === "number" && [label, el("b", value.toFixed(2))];
   const cosines = Object.entries(COSINES).map(([name, label]) => cosine(label, alignment[name]));
   return withTip(el("span.alignment", { tabIndex: 0 }, cosine("held-out cosine ", alignment.held_out)), () => [
-    el("p", `A linear map takes stems to answers. It is fitted on the ${number(alignment.fitted)} right ones.`),
+    el("p", `A linear map from stems to answers, fitted on ${number(alignment.fitted)} right ones.`),
     el("h3", "Mean cosine between a mapped stem and its answer"),
     facts([...cosines, cosine(`${relation}, right or wrong`, alignment.by_relation[relation])]),
   ]);

@@ -9,7 +9,7 @@ const SMALLEST_SPAN = 0.04;
 const LAYERS = {
   unselected: { marker: "square", line_color: null },
   right: { marker: "circle", line_color: null, fill_alpha: 0.8 },
-  wrong: { marker: "x", fill_color: null, line_width: 1.1, line_alpha: 0.85 },
+  wrong: { marker: "x", fill_color: null, line_alpha: 0.85 },
 };
 
 function around(values) {
@@ -51,13 +51,13 @@ export class Scatter {
       selected.filter((index) => !right[index]),
     ];
     const [well, faint] = ["well", "faint"].map(colourOf);
-    const size = Math.max(3, Math.min(10, 30 / selected.length ** 0.25));
+    const size = Math.max(3, Math.min(10, 26 / selected.length ** 0.25));
     this.#plot.setv({ background_fill_color: well, border_fill_color: well });
     layers.forEach((indices, layer) => {
       const { data_source, glyph } = this.#renderers[layer];
       const [x, y] = [0, 1].map((axis) => indices.map((index) => points[index][axis]));
       data_source.data = { index: indices, x, y, colour: indices.map((index) => (layer ? colours[index] : faint)) };
-      glyph.size = layer ? size : 2.5;
+      glyph.setv({ size: layer ? size : 2.5, line_width: Math.max(1, size / 5) });
     });
     this.mark({});
   }

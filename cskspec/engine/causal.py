@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cskspec.engine.runner import Runner
 
 _FEW_KEYS = 192
+_FEW_SCORES = 2**28  # in all layers, which is what a backward pass has to keep
 
 
 class CausalPass(Pass):
@@ -115,11 +116,11 @@ class CausalPass(Pass):
         return rows.flatten(0, 1).index_select(0, places.flatten().to(rows.device)).view(*places.shape, -1)
 
     def _choose_attention(self) -> None:
-        """With few keys, plain products beat a CPU's fused kernel, whose backward pass is ten times slower."""
+        """Plain products beat a CPU's fused kernel where keys are few, and wherever gradients are needed."""
         runner = self._runner
-        plain = (
-            runner.device.type == "cpu" and runner.stream_dtype == torch.float32 and self._keys.shape[1] <= _FEW_KEYS
-        )
+        scores = self._mask.numel() * runner.model.config.num_attention_heads * runner.depth
+        quicker = self._keys.shape[1] <= _FEW_KEYS or (torch.is_grad_enabled() and scores <= _FEW_SCORES)
+        plain = quicker and runner.device.type == "cpu" and runner.stream_dtype == torch.float32
         runner.shell.config._attn_implementation = "eager" if plain else runner.model.config._attn_implementation
 
     def _argument(self, value: Any, layer: int) -> Any:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from cskspec.engine import team
-from cskspec.engine.runner import Runner
+from cskspec.engine.forest import Tokens
+from cskspec.engine.runner import Memory, Runner
 from cskspec.progress import track
 from cskspec.prompts.encoder import Encoder
 from cskspec.solve.change import Change, changed_by
@@ -24,6 +25,7 @@ LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 3000.0
 STRAGGLERS = 0.01  # the share of the goals below which the rest is left to settle
 SETTLING, LEAST_CALM = 0.7, 0.1
 LONGEST_INTERVAL = 24  # steps between checks
+TRUNK_STEPS = 5  # for which the states of a long system prompt are reused
 MOST_WEIGHT = 8.0  # of a goal that keeps falling short
 PATIENCE = 6  # checks with no better state
 IMPROVEMENT = 0.9  # fresh neighbours are still improving while their loss falls below this share of the last
@@ -51,6 +53,7 @@ class Refinement:
         self._runner, self._encoder, self._coordinates = runner, encoder, coordinates
         self._curriculum, self._fresh, self._text_budget = curriculum, fresh, text_budget
         self._text_weight = 0.0
+        self._trunks: dict[Tokens, Memory] = {}
 
     def run(self, start: Mapping[int, Change], pace: float) -> dict[int, Change]:
         """From a start in white coordinates to the best state seen, in plain ones, at the least rank that serves."""
@@ -67,6 +70,8 @@ class Refinement:
                 share = min(step / WARM_UP, 1, max(LEAST_RATE, (planned - step) / (0.7 * planned)))
                 for group in optimizer.param_groups:
                     group["lr"] = group["highest"] * share * caution * calm
+                if step % TRUNK_STEPS == 0:
+                    self._trunks.clear()
                 sound = self._step(state, optimizer, MOST_WEIGHT / calm if step > 0.25 * planned else 1)
                 advance(step <= planned)
                 # While the rate is high, a check would cost time and find nothing worth keeping.
@@ -80,6 +85,7 @@ class Refinement:
                 elif not sound or now.wrong > 2 * best.wrong + 0.1 * len(self._curriculum.goals) + 2:
                     _load(state, best_state)
                     optimizer.state.clear()
+                    self._trunks.clear()
                     caution /= 2
                 if step >= planned and (stale >= PATIENCE or not (best.short or best.excess or improving)):
                     break
@@ -101,7 +107,7 @@ class Refinement:
         slack = torch.zeros(len(lessons))
         for batch in alike_batches([lessons[index] for index in mine], self._runner.budget):
             indices = [mine[index] for index in batch]
-            with changed_by(self._runner, leaves):
+            with changed_by(self._runner, leaves), self._runner.remembering(self._trunks):
                 losses, margins = assess(self._runner, self._encoder, [lessons[index] for index in indices])
             (losses @ weights[indices].to(losses.device) / len(lessons)).backward()
             slack[indices] = margins.cpu()
@@ -130,7 +136,8 @@ class Refinement:
             return torch.stack(assess(self._runner, self._encoder, [lessons[index] for index in batch]), dim=1).tolist()
 
         plain = self._plain(state)
-        with changed_by(self._runner, plain):
+        self._trunks.clear()
+        with changed_by(self._runner, plain), self._runner.remembering(self._trunks):
             losses, slack = torch.tensor(team.in_batches(one_batch, alike_batches(lessons, self._runner.budget))).T
         slack = slack[: len(goals)].nan_to_num(-1e9)
         drift = losses[len(goals) :].nan_to_num(1e9).sum() / max(1, len(self._fresh))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from threading import RLock
 from typing import Any
 
 import torch
@@ -28,6 +29,8 @@ from cskspec.errors import Diagnostic, RunError
 from cskspec.spec import FamilyDescription
 from cskspec.storage import cache
 from cskspec.storage.checkpoint import Checkpoint
+
+_LOADING = RLock()
 
 
 @dataclass(frozen=True)
@@ -110,16 +113,20 @@ def _needs_spreading(checkpoint: Checkpoint, device: torch.device, dtype: str | 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Without transformers' own progress bars, which would tear ours, or its needless warning about Flan-T5's head."""
-    enabled, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if enabled:
-            logging.enable_progress_bar()
+    """Without transformers' own progress bars, which would tear ours, or its needless warning about Flan-T5's head.
+
+    One thread at a time: while transformers loads a model it stops tying weights, for the whole process.
+    """
+    with _LOADING:
+        enabled, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()
+        try:
+            yield
+        finally:
+            logging.set_verbosity(verbosity)
+            if enabled:
+                logging.enable_progress_bar()
 
 
 def _unloadable(checkpoint: Checkpoint, reason: str) -> RunError:

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from cskspec import progress
 from cskspec.studio.job import Job
 from tests.studio.conftest import MARKUP
 from tests.studio.test_exploring import listed, until
+from tests.support import loaded
 
 FILE = Path("cskspec-studio/bookmarks.json")
 EDITED = {"text": 'where is [cold] "milk": # kept', "choices": ["fridge", "no", "3.10"], "answer": "3.10"}
@@ -110,3 +112,9 @@ def test_a_job_shows_its_progress_and_can_be_stopped():
     until(lambda: [(task.description, task.done) for task in job.tasks.open] == [("Counting", 4)])
     job.close()
     assert (job.is_running, job.tasks.open, [problem.code for problem in job.problems]) == (False, [], ["stopped"])
+
+
+def test_a_compile_may_load_the_model_while_the_analysis_does(gpt2):
+    with ThreadPoolExecutor(4) as threads:
+        networks = [model.network for model, _ in threads.map(loaded, [gpt2] * 8)]
+    assert all(network.lm_head.weight is network.transformer.wte.weight for network in networks)

@@ -27,14 +27,14 @@ def about(session: Session, query: queries.Query) -> Reply:
 def status(session: Session, query: queries.OfModel) -> Reply:
     """What changes by itself. The page asks every second."""
     job = session.job
-    is_compiling = job is not None and job.is_running  # read first, so that an end comes with its patch or problems
+    compiling = job.progress() if job else None  # read first, so that an end comes with its patch or its problems
     return {
         "explained": len(session.base.questions) - len(session.analysis(query).unexplained()),
         "paused": session.attributor.is_paused,
         "problems": session.attributor.problems,
         "tasks": list(session.tasks.open),
         "patch": session.patched and session.patched.patch,
-        "compiling": {"tasks": list(job.tasks.open), "seconds": job.seconds} if job and is_compiling else None,
+        "compiling": compiling,
         "compile_problems": job.problems if job else (),
     }
 

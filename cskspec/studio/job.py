@@ -1,11 +1,19 @@
 """A compile runs behind the page, which asks how far it has come."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from threading import Thread
 from time import monotonic
 
 from cskspec.errors import CskspecError, Diagnostic
-from cskspec.studio.tasks import Tasks
+from cskspec.studio.tasks import Task, Tasks
+
+
+@dataclass(frozen=True)
+class Progress:
+    tasks: list[Task]  # outermost first
+    seconds: float
+    stopping: bool  # which waits for the end of a batch
 
 
 class Job:
@@ -20,9 +28,11 @@ class Job:
     def is_running(self) -> bool:
         return self._thread.is_alive()
 
-    @property
-    def seconds(self) -> float:
-        return monotonic() - self._started
+    def progress(self) -> Progress | None:
+        """None once it has ended."""
+        if not self.is_running:
+            return None
+        return Progress(list(self.tasks.open), monotonic() - self._started, self.tasks.is_stopped)
 
     def close(self) -> None:
         self.tasks.stop()

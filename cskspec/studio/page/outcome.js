@@ -3,20 +3,23 @@ import { bookmarkButton, questionLink } from "./bookmarks.js";
 import { byId, counted, el, empty, fill, meter, number, percent, problemList, said, sentence, table, tick, tone } from "./dom.js";
 import { follow } from "./follow.js";
 import { call } from "./server.js";
-import { clearFilters, filter, mark, state, update, watch } from "./state.js";
+import { clearFilters, filter, mark, refreshStatus, state, update, watch } from "./state.js";
 
 const MOST_CHANGES = 200;
 
 const tasks = el("div.tasks");
 const clock = el("span.figure");
-const stop = el("button.far", { onclick: () => call("stop") }, "Stop");
-const running = el("div", el("header", el("b.working", "Compiling"), clock, stop), tasks);
+const activity = el("b.working");
+const stop = el("button.far", { onclick: () => call("stop").then(refreshStatus) }, "Stop");
+const running = el("div", el("header", activity, clock, stop), tasks);
 const problems = el("div");
 fill(byId("job"), running, problems);
 
 watch(["status"], () => {
   const { compiling, compile_problems = [] } = state.status ?? {};
   running.hidden = !compiling;
+  stop.disabled = Boolean(compiling?.stopping);
+  activity.textContent = stop.disabled ? "Stopping" : "Compiling";
   clock.textContent = compiling && `${Math.round(compiling.seconds)} s`;
   fill(tasks, compiling?.tasks.map(({ description, done, total }) => [el("span", description), meter(done / total, "model")]));
   fill(problems, problemList(compile_problems));

@@ -9,7 +9,6 @@ import argparse
 import os
 import random
 import resource
-import statistics
 import time
 from contextlib import contextmanager
 from itertools import product
@@ -27,10 +26,11 @@ def timed(what):
 def latency(what, work, inputs):
     times = []
     for each in inputs:
-        started = time.perf_counter()
+        clock, processor = time.perf_counter(), time.process_time()
         work(each)
-        times.append(1000 * (time.perf_counter() - started))
-    print(f"{what}: median {statistics.median(times):.0f} ms, slowest of {len(times)} {max(times):.0f} ms")
+        times.append((1000 * (time.perf_counter() - clock), 1000 * (time.process_time() - processor)))
+    slowest = [max(kind) for kind in zip(*times, strict=True)]
+    print(f"{what}: the slowest of {len(times)} took {slowest[0]:.0f} ms ({slowest[1]:.0f} ms of processor time)")
 
 
 def main():

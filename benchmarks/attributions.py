@@ -38,7 +38,7 @@ class Stock:
 
     def game(self, question):
         """From rows of zeros and ones, a column for each word, to each choice's log-odds."""
-        words, (_, options) = words_of(question.text), FORMATS["flan"].around_question(question.choices)
+        words, options = words_of(question.text), FORMATS["flan"].listing(question.choices)
 
         def worth(rows):
             self.evaluations += len(rows)

@@ -19,16 +19,24 @@ from cskspec.analysis.material import ROWS, Material, Row, distinct_texts
 from cskspec.analysis.reducer import Reducer
 from cskspec.analysis.remembering import Array, Memo
 from cskspec.analysis.respondent import Respondent
-from cskspec.analysis.summaries import Cluster, RelationBar, Subsets, Summary, links, ranked, relation_bars, summarise
+from cskspec.analysis.summaries import (
+    Cluster,
+    RelationBar,
+    Subsets,
+    Summary,
+    labels_of,
+    links,
+    relation_bars,
+    summarise,
+)
 from cskspec.progress import track
 from cskspec.questions import Grounding, Question, ground
 from cskspec.spec import Edit
 from cskspec.spec.entry import Span
+from cskspec.spec.program import invisible_characters
 
 Selection = Sequence[int] | None  # indices of questions; None is all of them
 Side = Literal["stem", "target"]
-
-_LABEL_CONCEPTS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +56,7 @@ class Analysis:
         self.data_name = material.data.name
         self.knowledge_name = material.knowledge_file.name if material.knowledge_file else None
         self.questions, self.groundings = material.questions, material.groundings
+        self.warnings = list(invisible_characters(material.entries))
         self.index_of = {question.id: index for index, question in enumerate(self.questions)}
         self.answers = list(map(answer_from, self.questions, respondent.all_scores(material.entries)))
         self.explanations: list[Explanation | None] = [
@@ -179,11 +188,8 @@ class Analysis:
         for index, label in zip(members, labels, strict=True):
             groups[label].append(index)
         concepts = self._material.concepts[row]
-        commonest = (ranked([concepts[index] for index in group], _LABEL_CONCEPTS) for group in groups)
-        return [
-            Cluster([each.concept for each in counts], group, self.summary(group))
-            for counts, group in zip(commonest, groups, strict=True)
-        ]
+        names = labels_of([[concepts[index] for index in group] for group in groups])
+        return [Cluster(name, group, self.summary(group)) for name, group in zip(names, groups, strict=True)]
 
     def _embeddings(self) -> dict[Side, Array]:
         """A stem is read without its choices, or it would hold its answer."""

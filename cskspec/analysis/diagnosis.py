@@ -12,6 +12,7 @@ from cskspec.analysis.drafting import DraftSpec
 from cskspec.analysis.explanations import Explanation, WordValue
 from cskspec.analysis.layout import Layout
 from cskspec.analysis.summaries import RelationBar, Subsets
+from cskspec.errors import Diagnostic
 from cskspec.questions import Grounding
 from cskspec.report.html import render_page
 from cskspec.storage.files import new_folder
@@ -42,6 +43,7 @@ class Diagnosis(BaseModel):
     model: str
     data: str
     knowledge: str | None
+    warnings: list[Diagnostic]
     subsets: Subsets
     relations: list[RelationBar]
     alignment: Alignment
@@ -62,6 +64,7 @@ def diagnosis_of(analysis: Analysis, clusters: int, drafted: int) -> Diagnosis:
         model=analysis.model_name,
         data=analysis.data_name,
         knowledge=analysis.knowledge_name,
+        warnings=analysis.warnings,
         subsets=analysis.subsets(clusters=clusters),
         relations=analysis.relations(),
         alignment=analysis.alignment(),

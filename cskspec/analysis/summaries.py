@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from math import log
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from cskspec.knowledge.terms import is_stop
 from cskspec.questions import Grounding
 
 TOP = 20  # concepts in a list
+_LABEL_CONCEPTS, _LABEL_CANDIDATES = 3, 50
 
 
 class Count(NamedTuple):
@@ -49,7 +51,7 @@ class RelationBar:
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
-    label: list[str]  # its commonest concepts
+    label: list[str]  # the concepts that set it apart
     members: list[int]
     summary: Summary
 
@@ -79,7 +81,7 @@ def summarise(members: Sequence[int], answers: Sequence[Answer], explanations: S
     outcomes = Counter([each.hit for each in explained])
     hits, misses = outcomes[True], outcomes[False]
     overlaps = [each.overlap for each in explained if each.overlap is not None]
-    used = ranked([each.model_concepts for each in explained], None)
+    used = Counter(chain.from_iterable([each.model_concepts for each in explained])).most_common()
     return Summary(
         count=len(members),
         right=right,
@@ -89,16 +91,35 @@ def summarise(members: Sequence[int], answers: Sequence[Answer], explanations: S
         accuracy=right / len(members) if members else None,
         hit_ratio=hits / (hits + misses) if hits or misses else None,
         overlap=fmean(overlaps) if overlaps else None,
-        model_concepts=used[:TOP],
-        content_concepts=list(islice((each for each in used if not is_stop(each.concept)), TOP)),
-        missed=ranked([each.missed for each in explained]),
-        unknown=ranked([each.unknown for each in explained]),
-        uncovered=ranked([each.uncovered for each in explained]),
+        model_concepts=_top(used),
+        content_concepts=_top(pair for pair in used if not is_stop(pair[0])),
+        missed=_ranked([each.missed for each in explained]),
+        unknown=_ranked([each.unknown for each in explained]),
+        uncovered=_ranked([each.uncovered for each in explained]),
     )
 
 
-def ranked(concepts: Iterable[Iterable[str]], limit: int | None = TOP) -> list[Count]:
-    return list(map(Count._make, Counter(chain.from_iterable(concepts)).most_common(limit)))
+def _ranked(concepts: Iterable[Iterable[str]]) -> list[Count]:
+    return _top(Counter(chain.from_iterable(concepts)).most_common(TOP))
+
+
+def _top(counts: Iterable[tuple[str, int]]) -> list[Count]:
+    return list(map(Count._make, islice(counts, TOP)))
+
+
+def labels_of(groups: Sequence[Sequence[Iterable[str]]]) -> list[list[str]]:
+    """From each question's concepts: those that are common in a group, and commoner there than in all the groups."""
+    counts = [Counter(chain.from_iterable(group)) for group in groups]
+    everyone = sum(map(len, groups))
+
+    def label(own: Counter[str], size: int) -> list[str]:
+        telling = {
+            concept: count * log(count * everyone / (size * sum(each.get(concept, 0) for each in counts)))
+            for concept, count in own.most_common(_LABEL_CANDIDATES)
+        }
+        return sorted(telling, key=telling.__getitem__, reverse=True)[:_LABEL_CONCEPTS]
+
+    return list(map(label, counts, map(len, groups)))
 
 
 def relation_bars(

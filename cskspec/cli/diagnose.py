@@ -65,6 +65,7 @@ def diagnose(
     device: Device = None,
 ) -> None:
     """Find a model's mistakes, and write a report and a draft spec."""
+    from cskspec.report.terminal import print_diagnostics
     from cskspec.report.wording import counted
 
     with working(output, "text"):
@@ -83,6 +84,7 @@ def diagnose(
     from cskspec.analysis.diagnosis import PAGE
     from cskspec.analysis.drafting import SPEC_FILE
 
+    print_diagnostics(found.warnings)
     summary = found.subsets.summary
     say(f"{model} gets {summary.right:,} of {counted(summary.count, 'question')} right ({summary.accuracy:.1%}).")
     say(f"Wrote {output / PAGE}")

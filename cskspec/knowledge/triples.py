@@ -110,6 +110,10 @@ def _find_layout(opening: list[str], file: str) -> tuple[str, _Layout, int]:
     rows = [[_bare(cell) for cell in cells] for cells in readings[delimiter] if len(cells) >= 3 and any(cells)]
     if "".join(opening).lstrip().startswith(("{", "[")) or (not rows and "".join(opening).strip()):
         raise SpecError(Diagnostic("unknown-format", f"{file!r} is not a table of triples", _SHAPE, Location(file)))
+    named = [any(folded(cell) in usual for cell in rows[0]) for usual in _NAMES] if rows else []
+    if rows and named[1] and sum(named) > 1:  # a header, but for one column
+        message = f"{file!r} has no column called {_NAMES[named.index(False)][0]}"
+        raise SpecError(Diagnostic("missing-column", message, "Add it, or rename one.", Location(file)))
     first, second = (sum(bool(_LIKE_A_RELATION.fullmatch(cells[at])) for cells in rows) for at in (0, 1))
     head, relation = (1, 0) if first > second else (0, 1)
     weighted = all(len(cells) > 3 and _NUMBER.fullmatch(cells[3]) for cells in rows)

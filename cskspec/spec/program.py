@@ -88,7 +88,7 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
     fix, keep, test = reconcile(reader.entries, problems)
     problems = reader.with_skip_hint(problems)
     problems.extend(_missing_roles(fix, spec.edit))
-    problems.extend(_invisible_characters((*fix, *keep, *test)))
+    problems.extend(invisible_characters((*fix, *keep, *test)))
 
     limits = spec.require.model_dump(exclude_none=True)
     require = {name: Requirement(limit, document.locate(("require", name))) for name, limit in limits.items()}
@@ -156,7 +156,7 @@ def _missing_roles(fix: Iterable[Entry], edit: Edit) -> Iterator[Diagnostic]:
             yield Diagnostic("missing-role", message, hint, entry.location)
 
 
-def _invisible_characters(entries: Iterable[Entry]) -> Iterator[Diagnostic]:
+def invisible_characters(entries: Iterable[Entry]) -> Iterator[Diagnostic]:
     """The first in each file. They come with text that was pasted, and give the model other tokens than were meant."""
     warned = set()
     for entry in entries:

@@ -49,6 +49,12 @@ def test_text_stays_text_and_no_spec_is_drafted_from_nothing(diagnose, tmp_path)
     assert "<script" not in page
 
 
+def test_a_pasted_no_break_space_is_pointed_out(diagnose, tmp_path):
+    (data := tmp_path / "q.csv").write_text("prompt,choices,answer\nWhere is\xa0milk?,oven|fridge,fridge\n", "utf-8")
+    status, printed = diagnose(data)
+    assert (status, "invisible-character" in printed) == (0, True)
+
+
 def test_an_earlier_draft_is_never_replaced(diagnose, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/spec.yaml").write_text("mine")

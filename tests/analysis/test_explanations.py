@@ -2,7 +2,7 @@ import numpy as np
 
 from cskspec.analysis import Answer, Count
 from cskspec.analysis.explanations import explanation_from
-from cskspec.analysis.summaries import summarise
+from cskspec.analysis.summaries import labels_of, summarise
 from cskspec.knowledge import Mention
 from cskspec.questions import Grounding
 from cskspec.spec.entry import Span
@@ -37,3 +37,9 @@ def test_a_summary_counts_only_its_members_and_what_is_explained():
     assert summary.model_concepts[:2] == [Count("wombat", 2), Count("where", 1)]
     assert [each.concept for each in summary.content_concepts] == ["wombat", "keep", "ice cream"]
     assert summary.uncovered == [Count("zed", 2)]
+
+
+def test_a_cluster_is_named_by_what_sets_it_apart():
+    farm, sea = [("person", "cow"), ("person", "cow"), ("person", "barn")], [("person", "fish")] * 2
+    assert labels_of([farm, sea]) == [["cow", "barn", "person"], ["fish", "person"]]
+    assert labels_of([farm]) == [["person", "cow", "barn"]]

@@ -48,6 +48,7 @@ def test_tables_are_read_as_people_save_them(tmp_path, content):
     [
         ("a\tIsA\tb\n\nc\tIsA\n", "t.tsv", "bad-row", 3),
         ("head;relation;tail;weight\na;IsA;b;1,5\n", "t.csv", "bad-value", 2),
+        ("relation,tail,weight\nIsA,b,1\n", "t.csv", "missing-column", 1),
         ('a,IsA,b\nc,IsA,"d\n', "t.csv", "syntax", 2),
         ("a,IsA,b\nc,IsA,caf\xe9\n".encode("latin-1"), "t.csv", "not-utf8", 2),
         ('{"head": "a", "relation": "IsA", "tail": "b"}\n', "t.jsonl", "unknown-format", 1),

@@ -1,6 +1,6 @@
 """The speed of the knowledge index, and how well questions are tied to it. Each run has a cache of its own.
 
-Usage: python benchmarks/knowledge.py index [--lines 2000000]
+Usage: python benchmarks/knowledge.py index [--lines 2000000] [--english 1]
        python benchmarks/knowledge.py questions QUESTIONS TRIPLES [--without SOURCE] [--first N]
 """
 
@@ -37,8 +37,8 @@ def timed(what, count=1):
     print(f"{what}: {seconds:.3f} s" + (f", {seconds / count * 1e6:,.1f} microseconds each" if count > 1 else ""))
 
 
-def write_assertions(path, lines):
-    """A tenth are English at both ends. A few words are hubs, and about one end in four is a rare phrase."""
+def write_assertions(path, lines, tenths):
+    """Some tenths are English at both ends. A few words are hubs, and about one end in four is a rare phrase."""
     chance, counts = random.Random(0), frequencies()
     words = sorted((word for word in counts if word.isalpha()), key=counts.get, reverse=True)[200:]
 
@@ -50,14 +50,14 @@ def write_assertions(path, lines):
     with gzip.open(path, "wt", encoding="utf-8", compresslevel=1) as file:
         for line in range(lines):
             relation = f"/r/{RELATIONS[line * len(RELATIONS) // lines]}"
-            start = english() if line % 10 == 0 else f"/c/fr/été_{line}/n"
-            end = english() if line % 10 < 2 else f"/c/de/wort_{line // 3}"
+            start = english() if line % 10 < tenths else f"/c/fr/été_{line}/n"
+            end = english() if line % 10 <= tenths else f"/c/de/wort_{line // 3}"
             file.write(f"/a/[{relation}/,{start}/,{end}/]\t{relation}\t{start}\t{end}\t{DETAILS % (1 + line % 3)}\n")
     return words
 
 
-def measure_index(folder, lines):
-    words = write_assertions(source := folder / "assertions.csv.gz", lines)
+def measure_index(folder, lines, english):
+    words = write_assertions(source := folder / "assertions.csv.gz", lines, english)
     with timed(f"index {lines:,} lines", lines):
         open_knowledge(source).close()
     open_knowledge(source).close()  # a file's hash is remembered only once the file has settled
@@ -114,7 +114,9 @@ def measure_questions(folder, data, triples, without, first):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parts = parser.add_subparsers(dest="part", required=True)
-    parts.add_parser("index").add_argument("--lines", type=int, default=2_000_000)
+    index = parts.add_parser("index")
+    index.add_argument("--lines", type=int, default=2_000_000)
+    index.add_argument("--english", type=int, default=1, help="how many lines in ten are English at both ends")
     questions = parts.add_parser("questions")
     questions.add_argument("data", type=Path)
     questions.add_argument("triples", type=Path)

@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from cskspec.errors import Diagnostic, SpecError
+from cskspec.questions.reader import MAX_QUESTIONS
 
 MAX_CLUSTERS = 8
 
 Index = Annotated[int, Field(ge=0)]  # a question's place in the data
+Indices = Annotated[list[Index], Field(max_length=MAX_QUESTIONS)]
 ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
 
 
@@ -37,11 +39,11 @@ class Point(OfModel):
 class Filters(Query):
     """A question is listed if it passes them all."""
 
-    lasso: list[Index] | None = None
+    lasso: Indices | None = None
     search: str = ""
     changed: bool = False  # by the patch
     relation: str | None = None  # "" for the questions that have none
-    cluster: list[Index] | None = None
+    cluster: Indices | None = None
     right: bool | None = None
     hit: bool | None = None
     concept: str | None = None  # a model concept
@@ -56,7 +58,7 @@ class Clustering(Selecting):
 
 
 class Listing(OfModel):
-    indices: list[Index]
+    indices: Indices
 
 
 class Rewording(Query):
@@ -79,7 +81,7 @@ class Pausing(Query):
 
 
 class Marking(Query):
-    indices: list[Index]
+    indices: Indices
     edited: Rewording | None = None  # in the place of those questions
 
 

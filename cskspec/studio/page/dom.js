@@ -56,13 +56,30 @@ export function segments(name, options, chosen, choose, disabled = []) {
 }
 
 export function menu(name, options, chosen, choose) {
-  const items = Object.entries(options).map(([value, label]) => el("option", { value, selected: value === chosen }, label));
+  const items = Object.entries(options).map(([value, label]) =>
+    el("option", { value, selected: value === chosen }, label),
+  );
   return el("label", name, el("select", { key: name, onchange: (event) => choose(event.target.value) }, items));
 }
 
 export function table(headings, rows) {
-  const body = rows.map((cells) => el("tr", cells.map((cell) => el("td", cell))));
-  return el("table", el("thead", el("tr", headings.map((heading) => el("th", heading)))), el("tbody", body));
+  const body = rows.map((cells) =>
+    el(
+      "tr",
+      cells.map((cell) => el("td", cell)),
+    ),
+  );
+  return el(
+    "table",
+    el(
+      "thead",
+      el(
+        "tr",
+        headings.map((heading) => el("th", heading)),
+      ),
+    ),
+    el("tbody", body),
+  );
 }
 
 export function problemList(problems) {

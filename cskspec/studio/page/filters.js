@@ -15,7 +15,11 @@ const LABELS = {
 
 function chip(name) {
   const label = LABELS[name](state.filters[name]);
-  const properties = { key: name, ariaLabel: `Lift the filter: ${label}`, onclick: () => filter({ [name]: undefined }) };
+  const properties = {
+    key: name,
+    ariaLabel: `Lift the filter: ${label}`,
+    onclick: () => filter({ [name]: undefined }),
+  };
   return el("button.chip", properties, el("span", label), "×");
 }
 
@@ -32,6 +36,10 @@ watch(["selection", "filters"], () => {
       : el("span.note", "Draw a lasso in a plot, or click a relation, a cluster or a bar, to narrow them."),
     changes > 0 &&
       !state.filters.changed &&
-      el("button.quiet.far", { onclick: () => toggleFilter("changed", true) }, `Show the ${number(changes)} that the patch changed`),
+      el(
+        "button.quiet.far",
+        { onclick: () => toggleFilter("changed", true) },
+        `Show the ${number(changes)} that the patch changed`,
+      ),
   );
 });

@@ -84,7 +84,11 @@ function alignmentNote(alignment) {
 
 function drawCaption() {
   const alignment = layout?.alignment;
-  fill(byId("stem-caption"), alignment?.similarities.length ? "Mapped stems" : "Question stems", alignmentNote(alignment));
+  fill(
+    byId("stem-caption"),
+    alignment?.similarities.length ? "Mapped stems" : "Question stems",
+    alignmentNote(alignment),
+  );
 }
 
 follow(byId("plots"), {
@@ -115,10 +119,20 @@ watch(["colour", "projection", "tool"], () => {
     menu("Colour", COLOURS, state.colour, (colour) => update({ colour })),
     menu("Projection", PROJECTIONS, state.projection, (projection) => update({ projection })),
     segments("Tool", { lasso: "Lasso", pan: "Pan" }, state.tool, (tool) => update({ tool })),
-    el("button", { key: "whole", title: "Scroll over a plot to zoom", onclick: () => eachPlot((plot) => plot.zoomTo()) }, "Zoom out"),
+    el(
+      "button",
+      { key: "whole", title: "Scroll over a plot to zoom", onclick: () => eachPlot((plot) => plot.zoomTo()) },
+      "Zoom out",
+    ),
   );
   const byRelation = state.colour === "relation";
   const shape = (right, glyph) => el("span", el(`i.shape.${byRelation ? "" : right}`, glyph), right);
-  const relation = (name) => el("span", el("i.swatch", { css: { "--tone": `var(--${relationShade(name)})` } }), name ?? "other");
-  fill(byId("colours"), shape("right", "●"), shape("wrong", "✕"), byRelation && [...colouredRelations, null].map(relation));
+  const relation = (name) =>
+    el("span", el("i.swatch", { css: { "--tone": `var(--${relationShade(name)})` } }), name ?? "other");
+  fill(
+    byId("colours"),
+    shape("right", "●"),
+    shape("wrong", "✕"),
+    byRelation && [...colouredRelations, null].map(relation),
+  );
 });

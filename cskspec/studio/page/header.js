@@ -3,27 +3,36 @@ import { byId, counted, el, fill, meter, number, problemList, segments } from ".
 import { call, Refusal, Unreachable } from "./server.js";
 import { about, refreshStatus, state, update, watch } from "./state.js";
 
-const fileName = (path) => path.split(/[\\/]/).pop();
-
-const names = [about.model, fileName(about.data), about.knowledge ? fileName(about.knowledge) : "no knowledge base"];
-fill(byId("names"), el("b", names[0]), ` · ${names.slice(1).join(" · ")}`);
-byId("names").title = [about.model, about.data, about.knowledge].join("\n");
+fill(byId("names"), el("b", about.model), ` · ${about.data} · ${about.knowledge ?? "no knowledge base"}`);
+byId("names").title = byId("names").textContent;
 
 watch(["tab", "marks"], () => {
-  const tabs = { explore: "Explore", edit: ["Edit", state.marks.size > 0 && el("span.badge", number(state.marks.size))] };
-  fill(byId("tabs"), segments("Page", tabs, state.tab, (tab) => update({ tab })));
+  const tabs = {
+    explore: "Explore",
+    edit: ["Edit", state.marks.size > 0 && el("span.badge", number(state.marks.size))],
+  };
+  fill(
+    byId("tabs"),
+    segments("Page", tabs, state.tab, (tab) => update({ tab })),
+  );
   for (const tab of Object.keys(tabs)) byId(tab).hidden = tab !== state.tab;
 });
 
 watch(["model", "patch"], () => {
   const models = { base: "Base", patched: "Patched" };
-  fill(byId("models"), "Model", segments("Model", models, state.model, (model) => update({ model }), state.patch ? [] : ["patched"]));
+  fill(
+    byId("models"),
+    "Model",
+    segments("Model", models, state.model, (model) => update({ model }), state.patch ? [] : ["patched"]),
+  );
   document.body.dataset.model = state.model;
 });
 
 let isCutOff = false;
 const progress = el("span");
-const pause = el("button.quiet", { onclick: () => call("pause", { paused: !state.status.paused }).then(refreshStatus) });
+const pause = el("button.quiet", {
+  onclick: () => call("pause", { paused: !state.status.paused }).then(refreshStatus),
+});
 fill(byId("progress"), progress, pause);
 
 watch(["status"], () => {
@@ -33,7 +42,12 @@ watch(["status"], () => {
   if (task) fill(progress, task.description, meter(task.done / task.total, "model"));
   else if (compiling) fill(progress, "Compiling");
   else if (isDone) fill(progress);
-  else fill(progress, `Attributed ${number(explained)} of ${counted(about.count, "question")}`, meter(explained / about.count, "model"));
+  else
+    fill(
+      progress,
+      `Attributed ${number(explained)} of ${counted(about.count, "question")}`,
+      meter(explained / about.count, "model"),
+    );
   pause.hidden = isDone;
   pause.textContent = paused ? "Resume" : "Pause";
   pause.title = `${pause.textContent} the attributions of the questions that are not open`;

@@ -26,16 +26,31 @@ function split(title, share, name, parts) {
   const buttons = parts.map(({ count, word, kind }, place) => {
     const value = place === 0;
     const properties = { key: kind, css: { "flex-grow": count }, ariaPressed: state.filters[name] === value };
-    return count > 0 && el(`button.${kind}`, { ...properties, onclick: () => toggleFilter(name, value) }, `${number(count)} ${word}`);
+    return (
+      count > 0 &&
+      el(`button.${kind}`, { ...properties, onclick: () => toggleFilter(name, value) }, `${number(count)} ${word}`)
+    );
   });
   return [el("span", title), el("b.figure", percent(share, 1)), el("div.split", buttons)];
 }
 
 function histogram(counts, { explained, count: total }) {
   const bars = counts.slice(0, BARS).map(([concept, count]) => {
-    const properties = { key: concept, ariaPressed: state.filters.concept === concept, css: { "--filled": percent(count / counts[0][1]) } };
-    const button = el("button", { ...properties, onclick: () => toggleFilter("concept", concept) }, el("span.clipped", concept), el("span.figure", count));
-    return withTip(button, () => [el("b", concept), el("p", `Important to the model in ${counted(count, "question")}.`)]);
+    const properties = {
+      key: concept,
+      ariaPressed: state.filters.concept === concept,
+      css: { "--filled": percent(count / counts[0][1]) },
+    };
+    const button = el(
+      "button",
+      { ...properties, onclick: () => toggleFilter("concept", concept) },
+      el("span.clipped", concept),
+      el("span.figure", count),
+    );
+    return withTip(button, () => [
+      el("b", concept),
+      el("p", `Important to the model in ${counted(count, "question")}.`),
+    ]);
   });
   const note = explained < total && el("span", `${number(explained)} of ${number(total)} attributed`);
   return [el("h3", "Model concepts", note), el("div.bars", bars)];
@@ -72,19 +87,30 @@ function go(to) {
 }
 
 function listRow({ index, id, text, right }) {
-  const open = el("button", { key: index, title: text, onclick: () => openQuestion(index) }, tick(right), el("span.clipped", text));
+  const open = el(
+    "button",
+    { key: index, title: text, onclick: () => openQuestion(index) },
+    tick(right),
+    el("span.clipped", text),
+  );
   return el("div.row", { ariaCurrent: index === state.open }, open, bookmarkButton(id, index));
 }
 
 function pager(start, shown) {
   const total = listed().length;
-  const turn = (to, label, sign) => el("button", { key: label, ariaLabel: label, disabled: to < 0 || to >= total, onclick: () => go(to) }, sign);
+  const turn = (to, label, sign) =>
+    el("button", { key: label, ariaLabel: label, disabled: to < 0 || to >= total, onclick: () => go(to) }, sign);
   const { mistakes } = state.selection;
   return [
     turn(start - state.pageSize, "Previous page", "‹"),
     turn(start + state.pageSize, "Next page", "›"),
     el("span.figure", `${number(start + 1)}–${number(start + shown)} of ${number(total)}`),
-    mistakes.length > 0 && el("button.quiet.far", { key: "all", onclick: () => mark(mistakes) }, `Bookmark ${counted(mistakes.length, "mistake")}`),
+    mistakes.length > 0 &&
+      el(
+        "button.quiet.far",
+        { key: "all", onclick: () => mark(mistakes) },
+        `Bookmark ${counted(mistakes.length, "mistake")}`,
+      ),
   ];
 }
 

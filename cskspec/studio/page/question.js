@@ -58,15 +58,19 @@ function stem({ text, grounding, explanation, matches, answer, choices }, choice
 function choiceRow(question, choice, place, text) {
   const { answer, answers, grounding, kind } = question;
   const [isChosen, isRight] = [place === answer.choice, answers.includes(choice)];
-  const node = el(`li.${isChosen || isRight ? tone(isRight) : ""}.${isChosen ? "chosen" : ""}`, { key: `choice ${place}`, tabIndex: 0 },
+  const node = el(
+    `li.${isChosen || isRight ? tone(isRight) : ""}.${isChosen ? "chosen" : ""}`,
+    { key: `choice ${place}`, tabIndex: 0 },
     isChosen || isRight ? tick(isRight) : el("span"),
     el("span.text", choice, isChosen && el("span.badge", "model")),
     meter(answer.probabilities[place], ""),
-    el("span.figure", percent(answer.probabilities[place])));
+    el("span.figure", percent(answer.probabilities[place])),
+  );
   // While the pointer is on a choice, the words show their weight for that one.
   node.addEventListener("pointerenter", () => fill(text, stem(question, place)));
   node.addEventListener("pointerleave", () => fill(text, stem(question)));
-  const [end, routes] = kind === "question" ? [choice, grounding.choice_routes[place]] : [grounding.target, grounding.routes];
+  const [end, routes] =
+    kind === "question" ? [choice, grounding.choice_routes[place]] : [grounding.target, grounding.routes];
   return about.knowledge && end ? withTip(node, () => routeList(`Paths to “${end}”`, routes), ".choices") : node;
 }
 
@@ -77,28 +81,49 @@ function comparison({ unedited, other_model }) {
 
 function draw(question) {
   shown = question;
-  if (!question) return fill(card, state.selection && empty("No question passes these filters", "Lift one of them, above."));
+  if (!question)
+    return fill(card, state.selection && empty("No question passes these filters", "Lift one of them, above."));
   const { grounding, choices, explanation, id, index } = question;
   const text = el("p.stem", stem(question));
   const edit = () => {
-    fill(card, rewordingForm(question, () => draw(shown)));
+    fill(
+      card,
+      rewordingForm(question, () => draw(shown)),
+    );
     card.querySelector("textarea").focus();
   };
   fill(
     card,
-    el("header",
+    el(
+      "header",
       el(state.edited ? "span.badge.edited" : "span.figure", state.edited ? "edited" : `#${index + 1}`),
-      el("span.clipped", grounding.concept, grounding.inferred && " (inferred)", grounding.relation && ` · ${grounding.relation}`),
+      el(
+        "span.clipped",
+        grounding.concept,
+        grounding.inferred && " (inferred)",
+        grounding.relation && ` · ${grounding.relation}`,
+      ),
       state.edited && el("button.quiet", { key: "revert", onclick: () => update({ edited: null }) }, "Revert"),
       el("button", { key: "edit", onclick: edit }, "Edit and run"),
-      bookmarkButton(id, index, state.edited)),
+      bookmarkButton(id, index, state.edited),
+    ),
     text,
-    el("ul.choices", choices.map((choice, place) => choiceRow(question, choice, place, text))),
-    el("footer",
+    el(
+      "ul.choices",
+      choices.map((choice, place) => choiceRow(question, choice, place, text)),
+    ),
+    el(
+      "footer",
       explanation
-        ? el("span.legend", el("span.word.for.important", "model concept"), el("span.word.against", "against"), el("span.concept", "question concept"))
+        ? el(
+            "span.legend",
+            el("span.word.for.important", "model concept"),
+            el("span.word.against", "against"),
+            el("span.concept", "question concept"),
+          )
         : el("span.working", "Weighing the words"),
-      comparison(question)),
+      comparison(question),
+    ),
   );
   if (!explanation) explain();
 }

@@ -4,9 +4,19 @@ import { call, Refusal } from "./server.js";
 import { state, update } from "./state.js";
 
 function choiceField(choice, isRight, isFixed) {
-  const radio = el("input", { type: "radio", name: "right", checked: isRight, required: true, title: "The right answer" });
+  const radio = el("input", {
+    type: "radio",
+    name: "right",
+    checked: isRight,
+    required: true,
+    title: "The right answer",
+  });
   const input = el("input", { type: "text", value: choice, readOnly: isFixed, required: true, ariaLabel: "Choice" });
-  const remove = el("button.quiet", { type: "button", ariaLabel: "Remove this choice", onclick: () => row.remove() }, "×");
+  const remove = el(
+    "button.quiet",
+    { type: "button", ariaLabel: "Remove this choice", onclick: () => row.remove() },
+    "×",
+  );
   const row = el("li", radio, input, !isFixed && remove);
   return row;
 }
@@ -14,7 +24,10 @@ function choiceField(choice, isRight, isFixed) {
 export function rewordingForm({ index, kind, text, choices, answers }, cancel) {
   const isFixed = kind === "statement"; // whose choices are true and false
   const textField = el("textarea", { value: text, required: true, ariaLabel: "Question", rows: 2 });
-  const list = el("ul", choices.map((choice) => choiceField(choice, choice === answers[0], isFixed)));
+  const list = el(
+    "ul",
+    choices.map((choice) => choiceField(choice, choice === answers[0], isFixed)),
+  );
   const problems = el("div", { role: "alert" });
 
   function add() {
@@ -50,10 +63,18 @@ export function rewordingForm({ index, kind, text, choices, answers }, cancel) {
     }
   }
 
-  const form = el("form", { onsubmit, onkeydown }, textField, list, problems,
-    el("footer",
+  const form = el(
+    "form",
+    { onsubmit, onkeydown },
+    textField,
+    list,
+    problems,
+    el(
+      "footer",
       !isFixed && el("button.quiet", { type: "button", onclick: add }, "Add a choice"),
       el("button.far", { type: "button", onclick: cancel }, "Cancel"),
-      el("button.primary", "Run")));
+      el("button.primary", "Run"),
+    ),
+  );
   return form;
 }

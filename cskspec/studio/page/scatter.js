@@ -103,7 +103,9 @@ export class Scatter {
 
   #addTools({ lasso, hover, click }) {
     const questionsIn = (renderers, selection) =>
-      renderers.flatMap(({ data_source: source }) => [...source[selection].indices].map((row) => source.data.index[row]));
+      renderers.flatMap(({ data_source: source }) =>
+        [...source[selection].indices].map((row) => source.data.index[row]),
+      );
     const marks = this.#renderers.slice(1);
     let pointed = null;
     const point = (index) => index !== pointed && hover((pointed = index));
@@ -111,7 +113,11 @@ export class Scatter {
 
     this.#tools = { lasso: new Bokeh.LassoSelectTool({ continuous: false }), pan: new Bokeh.PanTool() };
     const zoom = new Bokeh.WheelZoomTool();
-    this.#plot.add_tools(...Object.values(this.#tools), zoom, new Bokeh.HoverTool({ renderers: marks, tooltips: null, callback }));
+    this.#plot.add_tools(
+      ...Object.values(this.#tools),
+      zoom,
+      new Bokeh.HoverTool({ renderers: marks, tooltips: null, callback }),
+    );
     this.#plot.toolbar.active_scroll = zoom;
 
     const on = (event, execute) => this.#plot.on_event(event, { execute });

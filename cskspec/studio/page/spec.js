@@ -12,7 +12,9 @@ const OPTIONS = {
 
 watch(["settings"], () => {
   const choose = (name) => (value) => update({ settings: { ...state.settings, [name]: value } });
-  const menus = Object.entries(OPTIONS).map(([name, options]) => menu(sentence(name), options, state.settings[name], choose(name)));
+  const menus = Object.entries(OPTIONS).map(([name, options]) =>
+    menu(sentence(name), options, state.settings[name], choose(name)),
+  );
   fill(byId("spec-settings"), menus);
 });
 
@@ -23,12 +25,19 @@ async function send(name) {
 }
 
 function draw({ text, path, saved, compiled, problems }) {
-  fill(byId("spec-text"), problems ? empty(sentence(problems[0].message), problems[0].hint) : el("pre", { tabIndex: 0 }, text));
+  fill(
+    byId("spec-text"),
+    problems ? empty(sentence(problems[0].message), problems[0].hint) : el("pre", { tabIndex: 0 }, text),
+  );
   fill(
     byId("spec-actions"),
     path && el("span.clipped", { title: path }, saved ? "Saved as " : "To be saved as ", el("code", path)),
     el("button.far", { key: "save", disabled: !path || saved, onclick: () => send("save") }, "Save"),
-    el("button.primary", { key: "compile", disabled: !path || compiled || state.compiling, onclick: () => send("compile") }, "Compile"),
+    el(
+      "button.primary",
+      { key: "compile", disabled: !path || compiled || state.compiling, onclick: () => send("compile") },
+      "Compile",
+    ),
   );
   byId("result").classList.toggle("outdated", !compiled);
 }

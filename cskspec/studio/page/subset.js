@@ -5,19 +5,35 @@ import { call } from "./server.js";
 import { about, filter, state, update, watch } from "./state.js";
 import { facts, withTip } from "./tooltip.js";
 
-const ROWS = [["concepts", "Question concepts"], ["stems", "Question stems"], ["targets", "Right answers"]];
+const ROWS = [
+  ["concepts", "Question concepts"],
+  ["stems", "Question stems"],
+  ["targets", "Right answers"],
+];
 const WIDEST_BUNDLE = 75; // per cent of a glyph's place
 
 let glyphs = []; // each cluster, with its element
 let links = []; // each link's element, with the two clusters that it joins
 let chosen = null; // the cluster that was last clicked, by row and place
 
-const names = (counts, most) => counts.slice(0, most).map(([concept]) => concept).join(", ");
-const tallies = (counts) => counts.slice(0, 8).map(([concept, count]) => `${concept} ${count}`).join(" · ") || "–";
+const names = (counts, most) =>
+  counts
+    .slice(0, most)
+    .map(([concept]) => concept)
+    .join(", ");
+const tallies = (counts) =>
+  counts
+    .slice(0, 8)
+    .map(([concept, count]) => `${concept} ${count}`)
+    .join(" · ") || "–";
 
 /** The bar at its left is the share of the attributed questions that have the commonest one. */
 function conceptLine(counts, kind, explained) {
-  return el("span.concepts", meter(counts.length ? counts[0][1] / explained : 0, kind), el("span.clipped", names(counts, 5) || "–"));
+  return el(
+    "span.concepts",
+    meter(counts.length ? counts[0][1] / explained : 0, kind),
+    el("span.clipped", names(counts, 5) || "–"),
+  );
 }
 
 function details({ label, summary }) {
@@ -41,13 +57,20 @@ function glyph(cluster, key) {
     chosen = key;
     filter({ cluster: wasChosen ? undefined : members });
   };
-  const node = el("button.glyph", { key, onclick },
+  const node = el(
+    "button.glyph",
+    { key, onclick },
     el("span.title", el("b.clipped", label.join(", ") || "–"), el("span.figure", number(members.length))),
-    el("span.shares",
-      meter(summary.accuracy, "right"), el("span.figure", percent(summary.accuracy)),
-      meter(summary.overlap, "overlap"), el("span.figure", percent(summary.overlap))),
+    el(
+      "span.shares",
+      meter(summary.accuracy, "right"),
+      el("span.figure", percent(summary.accuracy)),
+      meter(summary.overlap, "overlap"),
+      el("span.figure", percent(summary.overlap)),
+    ),
     conceptLine(summary.missed, "missed", summary.explained),
-    conceptLine(summary.model_concepts, "model", summary.explained));
+    conceptLine(summary.model_concepts, "model", summary.explained),
+  );
   node.addEventListener("pointerenter", () => spotlight(cluster));
   node.addEventListener("pointerleave", () => spotlight(null));
   glyphs.push({ node, cluster, key });
@@ -73,7 +96,11 @@ function linkBand(given, uppers, lowers) {
     links.push({ node, ends: [uppers[upper], lowers[lower]] });
     return node;
   });
-  return svg("svg", { class: "links", viewBox: "0 0 100 2", preserveAspectRatio: "none", "aria-hidden": true }, ribbons);
+  return svg(
+    "svg",
+    { class: "links", viewBox: "0 0 100 2", preserveAspectRatio: "none", "aria-hidden": true },
+    ribbons,
+  );
 }
 
 function stepper(row, title) {
@@ -94,7 +121,10 @@ function draw(subsets) {
   const { summary, concepts, stems, targets } = subsets;
   const [top, middle, bottom] = ROWS.map(([name, title], row) => [
     stepper(row, title),
-    el("div.glyphs", subsets[name].map((cluster, place) => glyph(cluster, `${name} ${place}`))),
+    el(
+      "div.glyphs",
+      subsets[name].map((cluster, place) => glyph(cluster, `${name} ${place}`)),
+    ),
   ]);
   if (!summary.count) fill(byId("clusters"), empty("No question is selected"));
   else {
@@ -102,8 +132,14 @@ function draw(subsets) {
     fill(byId("clusters"), top, bands[0], middle, bands[1], bottom);
   }
   byId("clusters").classList.remove("spotlit");
-  const attributed = summary.explained < summary.count && `${number(summary.explained)} of ${number(summary.count)} attributed`;
-  fill(byId("uncovered"), el("span", "Covered by neither side"), el("b.clipped", names(summary.uncovered, 12) || "–"), el("span.far", attributed));
+  const attributed =
+    summary.explained < summary.count && `${number(summary.explained)} of ${number(summary.count)} attributed`;
+  fill(
+    byId("uncovered"),
+    el("span", "Covered by neither side"),
+    el("b.clipped", names(summary.uncovered, 12) || "–"),
+    el("span.far", attributed),
+  );
   markGlyphs();
 }
 

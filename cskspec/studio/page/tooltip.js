@@ -30,7 +30,11 @@ export function withTip(node, content, clearOf = "*") {
   return node;
 }
 
-export const facts = (pairs) => el("dl", pairs.filter(Boolean).map(([name, value]) => [el("dt", name), el("dd", value)]));
+export const facts = (pairs) =>
+  el(
+    "dl",
+    pairs.filter(Boolean).map(([name, value]) => [el("dt", name), el("dd", value)]),
+  );
 
 export const isPointing = () => isPressed || !tooltip.hidden;
 

@@ -27,7 +27,8 @@ def run_compile(
         plan = draft.plan
         # If one process has to solve, all must, or it would wait for the others for ever.
         if any(team.gathered(plan is None)) or plan is None:
-            model.exact.shed()  # as large as the weights, and of no use until the patch is measured
+            if model.exact is not model.fast:
+                model.exact.shed()  # as large as the weights, and of no use until the patch is measured
             plan = choose(problem, program.locate("edit", "layers"))
             _solve_into(draft.path, problem, plan, program)
             draft.remember(plan)

@@ -60,11 +60,6 @@ class Forest:
             yield range(first, stop)
             first = stop
 
-    def trunk(self) -> int:
-        """How many of the first nodes form one line from which all the others descend. A source is never one."""
-        forks = (parent + 1 for node, parent in enumerate(self.parents) if parent != node - 1)
-        return 0 if self._in_source else min(forks, default=len(self))
-
     def _chain(self, tokens: Sequence[int], parent: int, branch: Hashable) -> list[int]:
         nodes = []
         for token in tokens:

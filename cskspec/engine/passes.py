@@ -18,12 +18,12 @@ class Memory:
     """Keys and values that a pass left behind, for later passes over the same forest."""
 
     def __init__(self, nodes: int) -> None:
-        self._nodes = nodes
+        self.nodes = nodes
         self.tables: dict[tuple[int, int], Tensor] = {}  # by layer and 0 for keys, 1 for values: [nodes, heads, width]
 
     def write(self, slot: tuple[int, int], nodes: Tensor, rows: Tensor) -> None:
         if slot not in self.tables:
-            self.tables[slot] = rows.new_empty(self._nodes, *rows.shape[1:])
+            self.tables[slot] = rows.new_empty(self.nodes, *rows.shape[1:])
         self.tables[slot][nodes] = rows
 
 

@@ -31,8 +31,6 @@ Site = Literal["projection", "attention"]
 # Given a site's input and output as `[rows, width]`, gives another output, or None to leave it.
 Tap = Callable[[Tensor, Tensor], Tensor | None]
 
-TRUNK_UNIT, TRUNKS_KEPT = 128, 4
-
 
 class Runner:
     """A view of a model that multiplies in `dtype`. The model itself is never changed.
@@ -80,7 +78,7 @@ class Runner:
         self.shell = twin
         modules = dict(twin.named_modules())
         self._exits = {stack: [modules[name] for name in stack.exit if name in modules] for stack in family.stacks}
-        self._trunks: dict[Tokens, Memory] | None = None
+        self._trunk: Memory | None = None
         self._scale = logit_scale(model.config)
         self._softcap: float | None = getattr(model.config, "final_logit_softcapping", None)
 
@@ -95,30 +93,25 @@ class Runner:
 
     def states(self, forest: Forest, nodes: Sequence[int] | Indices) -> Tensor:
         """`[nodes, width]`: the head's input at some nodes, from one pass over the whole forest."""
-        first, memory = self._remembered_trunk(forest, int(np.min(nodes)))
-        run = self.start(forest, range(first, len(forest)), memory)
+        first = self._trunk.nodes if self._trunk else 0
+        run = self.start(forest, range(first, len(forest)), self._trunk)
         return run.finish(run.embed(), 0, torch.as_tensor(nodes, device=self.device) - first)
 
+    @torch.no_grad()
+    def memory_of(self, tokens: Tokens) -> Memory:
+        forest, memory = Forest(), Memory(len(tokens))
+        run = self.start(forest, forest.add(tokens), memory)
+        run.through(run.embed(), range(self.depth), remember=True)
+        return memory
+
     @contextmanager
-    def remembering(self, trunks: dict[Tokens, Memory]) -> Iterator[None]:
-        """Have `states` keep a long shared opening in `trunks`, or take it from there. It then takes no gradient."""
-        self._trunks = trunks
+    def behind(self, trunk: Memory | None) -> Iterator[None]:
+        """For forests whose sequences all open with the remembered tokens: `states` does not run those again."""
+        self._trunk = trunk
         try:
             yield
         finally:
-            self._trunks = None
-
-    @torch.no_grad()
-    def _remembered_trunk(self, forest: Forest, most: int) -> tuple[int, Memory | None]:
-        # In whole units, so that batches whose own words happen to start alike still find the same trunk.
-        if self._trunks is None or not (length := min(forest.trunk(), most) // TRUNK_UNIT * TRUNK_UNIT):
-            return 0, None
-        if (tokens := tuple(forest.tokens[:length])) not in self._trunks:
-            if len(self._trunks) >= TRUNKS_KEPT:
-                self._trunks.clear()
-            run = self.start(forest, range(length), self._trunks.setdefault(tokens, Memory(length)))
-            run.through(run.embed(), range(self.depth), remember=True)
-        return length, self._trunks[tokens]
+            self._trunk = None
 
     def stack(self, *, source: bool) -> range:
         """The layers that compute a source's tokens, or those that compute the others."""

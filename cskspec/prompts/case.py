@@ -11,6 +11,8 @@ from cskspec.spec.entry import Entry, Match, Token
 # "choice": the wanted option must be the likeliest. "steady": a continuation must keep its probabilities.
 Rule = Literal["choice", "steady"] | Match
 
+_TRUNK_UNIT = 128
+
 
 class End(IntEnum):
     """Stands last in an answer for any token that closes it, so that `30` is not `30,000`. No token is negative."""
@@ -58,6 +60,15 @@ class Case:
     def own_tokens(self) -> int:
         """What it adds to a batch of cases in the same frame."""
         return len(self.prompt) - first_affected(self.prompt, self.text_start) + self.extra_nodes
+
+    @property
+    def trunk(self) -> Tokens:
+        """Most of a long frame, such as a system prompt. It stops short of where the frame may merge with the text."""
+        return (
+            ()
+            if source_length(self.prompt)
+            else self.prompt[: max(0, self.text_start - 2) // _TRUNK_UNIT * _TRUNK_UNIT]
+        )
 
     def token_for(self, token: Token) -> Token:
         """The entry's own choice if it makes one; else `token` if it has that role; else its last role or token."""

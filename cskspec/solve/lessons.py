@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import huber_loss, pad
 
 from cskspec.engine import team
-from cskspec.engine.forest import Forest
+from cskspec.engine.forest import Forest, Tokens
 from cskspec.engine.runner import Runner
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
@@ -57,10 +57,10 @@ def as_neighbours(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> li
 
 
 def alike_batches(lessons: Sequence[Lesson], budget: int) -> list[list[int]]:
-    """Indices, in batches that `assess` can take."""
-    groups: dict[bool, list[int]] = {}
+    """Indices, in batches that `assess` can take, each with one trunk."""
+    groups: dict[tuple[bool, Tokens], list[int]] = {}
     for index, lesson in enumerate(lessons):
-        groups.setdefault(lesson.case.rule == "choice", []).append(index)
+        groups.setdefault((lesson.case.rule == "choice", lesson.case.trunk), []).append(index)
     return [
         [group[index] for index in batch]
         for group in groups.values()

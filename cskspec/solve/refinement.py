@@ -1,5 +1,6 @@
 """Trains low-rank changes through the patched model, until the goals hold and fresh neighbours stop improving."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -25,7 +26,8 @@ LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 3000.0
 STRAGGLERS = 0.01  # the share of the goals below which the rest is left to settle
 SETTLING, LEAST_CALM = 0.7, 0.1
 LONGEST_INTERVAL = 24  # steps between checks
-TRUNK_STEPS = 5  # for which the states of a long system prompt are reused
+TRUNKS = 4  # the commonest long system prompts take no gradient, and their states are reused
+TRUNK_STEPS = 5  # for this long
 MOST_WEIGHT = 8.0  # of a goal that keeps falling short
 PATIENCE = 6  # checks with no better state
 IMPROVEMENT = 0.9  # fresh neighbours are still improving while their loss falls below this share of the last
@@ -53,7 +55,9 @@ class Refinement:
         self._runner, self._encoder, self._coordinates = runner, encoder, coordinates
         self._curriculum, self._fresh, self._text_budget = curriculum, fresh, text_budget
         self._text_weight = 0.0
-        self._trunks: dict[Tokens, Memory] = {}
+        trunks = Counter(filter(None, (goal.case.trunk for goal in curriculum.goals))).most_common(TRUNKS)
+        self._trunks: dict[Tokens, Memory | None] = {tokens: None for tokens, _ in trunks}
+        self._trunk_age = 0
 
     def run(self, start: Mapping[int, Change], pace: float) -> dict[int, Change]:
         """From a start in white coordinates to the best state seen, in plain ones, at the least rank that serves."""
@@ -70,8 +74,9 @@ class Refinement:
                 share = min(step / WARM_UP, 1, max(LEAST_RATE, (planned - step) / (0.7 * planned)))
                 for group in optimizer.param_groups:
                     group["lr"] = group["highest"] * share * caution * calm
-                if step % TRUNK_STEPS == 0:
-                    self._trunks.clear()
+                if self._trunk_age >= TRUNK_STEPS:
+                    self._renew_trunks(state)
+                self._trunk_age += 1
                 sound = self._step(state, optimizer, MOST_WEIGHT / calm if step > 0.25 * planned else 1)
                 advance(step <= planned)
                 # While the rate is high, a check would cost time and find nothing worth keeping.
@@ -85,7 +90,7 @@ class Refinement:
                 elif not sound or now.wrong > 2 * best.wrong + 0.1 * len(self._curriculum.goals) + 2:
                     _load(state, best_state)
                     optimizer.state.clear()
-                    self._trunks.clear()
+                    self._renew_trunks(state)
                     caution /= 2
                 if step >= planned and (stale >= PATIENCE or not (best.short or best.excess or improving)):
                     break
@@ -107,8 +112,8 @@ class Refinement:
         slack = torch.zeros(len(lessons))
         for batch in alike_batches([lessons[index] for index in mine], self._runner.budget):
             indices = [mine[index] for index in batch]
-            with changed_by(self._runner, leaves), self._runner.remembering(self._trunks):
-                losses, margins = assess(self._runner, self._encoder, [lessons[index] for index in indices])
+            with changed_by(self._runner, leaves):
+                losses, margins = self._assess([lessons[index] for index in indices])
             (losses @ weights[indices].to(losses.device) / len(lessons)).backward()
             slack[indices] = margins.cpu()
 
@@ -133,11 +138,11 @@ class Refinement:
         lessons = [*goals, *self._fresh]
 
         def one_batch(batch: list[int]) -> list[list[float]]:
-            return torch.stack(assess(self._runner, self._encoder, [lessons[index] for index in batch]), dim=1).tolist()
+            return torch.stack(self._assess([lessons[index] for index in batch]), dim=1).tolist()
 
         plain = self._plain(state)
-        self._trunks.clear()
-        with changed_by(self._runner, plain), self._runner.remembering(self._trunks):
+        self._renew_trunks(state)
+        with changed_by(self._runner, plain):
             losses, slack = torch.tensor(team.in_batches(one_batch, alike_batches(lessons, self._runner.budget))).T
         slack = slack[: len(goals)].nan_to_num(-1e9)
         drift = losses[len(goals) :].nan_to_num(1e9).sum() / max(1, len(self._fresh))
@@ -145,6 +150,17 @@ class Refinement:
         excess = (4 * self._text_load(plain)[0].nan_to_num(1e9) - 5).clamp(0, 1e9).ceil()
         margins = torch.tensor([goal.margin for goal in goals])
         return Standing(int((slack < -margins).sum()), int((slack < -margins / 2).sum()), int(excess), float(drift))
+
+    def _assess(self, batch: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
+        with self._runner.behind(self._trunks.get(batch[0].case.trunk)):
+            return assess(self._runner, self._encoder, batch)
+
+    @torch.no_grad()
+    def _renew_trunks(self, state: Mapping[int, Change]) -> None:
+        self._trunk_age = 0
+        for tokens in self._trunks:
+            with changed_by(self._runner, self._plain(state)):
+                self._trunks[tokens] = self._runner.memory_of(tokens)
 
     @torch.no_grad()
     def _text_load(self, plain: Mapping[int, Change]) -> tuple[Tensor, list[Tensor]]:

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 import cskspec
+from cskspec.engine.runner import Runner
 from cskspec.patch.file import read_patch, write_patch
 from cskspec.patch.header import Provenance
 from cskspec.patch.update import Update
@@ -179,6 +180,17 @@ def test_a_chat_answer_must_end_the_turn(spec, tiny, tmp_path):
         spec(model=str(tiny("llama", chat=True)), fix=fix, keep=None, edit={"statistics_weight": 100}), tmp_path
     )
     assert (report.entries[0].after.text, report.entries[0].outcome) == ("in the fridge", "fixed")
+
+
+def test_each_long_system_prompt_is_remembered_and_its_entries_are_fixed(spec, tiny, tmp_path, monkeypatch):
+    remembered, memory_of = set(), Runner.memory_of
+    monkeypatch.setattr(Runner, "memory_of", lambda runner, tokens: remembered.add(tokens) or memory_of(runner, tokens))
+    answers = {"cats eat fish " * 45: "milk", "dogs chase cats " * 45: "wood", "you are a cat": "oil"}
+    fix = [{"prompt": f"where is [{word}] kept", "answer": word, "system": system} for system, word in answers.items()]
+    edit = {"statistics_weight": 100, "layers": "0..2"}
+    report = cskspec.compile(spec(model=str(tiny("llama", chat=True)), fix=fix, keep=None, edit=edit), tmp_path)
+    assert [len(tokens) for tokens in remembered] == [128, 128]
+    assert [row.after.text for row in report.entries] == list(answers.values())
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

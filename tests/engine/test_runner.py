@@ -60,29 +60,13 @@ def test_remembered_ancestors_count_as_live_ones_do(llama):
 
 
 @pytest.mark.parametrize("family", ["gpt2", "gemma3_text"])
-def test_a_long_opening_runs_once_and_gives_the_same_states(tiny, family):
-    runner, opening, trunks, rows = loaded(tiny(family))[0].exact, tuple(range(20, 170)), {}, []
-
-    def states(*endings):
-        forest = Forest()
-        return runner.states(forest, [forest.add((*opening, *ending))[-1] for ending in endings])
-
-    batches = [[(5, 6), (7,)], [(8, 9, 10), (8, 9, 11)], [(12,)]]
-    expected = [states(*endings) for endings in batches]
-    with runner.remembering(trunks), runner.tapped("projection", {0: lambda keys, _: rows.append(len(keys))}):
-        torch.testing.assert_close([states(*endings) for endings in batches], expected, atol=2e-4, rtol=0)
-    assert [count >= 128 for count in rows] == [True, False, False, False]
-
-
-@pytest.mark.parametrize(
-    ("sequences", "trunk"),
-    [([(1, 2, 3)], 3), ([(1, 2, 3), (1, 2, 4)], 2), ([(1, 2, 3), (1, 2, 4), (1, 5)], 1), ([(1, 2), (3,)], 0)],
-)
-def test_the_trunk_ends_at_the_first_fork(sequences, trunk):
-    forest = Forest()
-    for sequence in sequences:
-        forest.add(sequence)
-    assert forest.trunk() == trunk
+def test_a_remembered_trunk_gives_the_same_states(tiny, family):
+    runner, trunk, forest, rows = loaded(tiny(family))[0].exact, tuple(range(20, 170)), Forest(), []
+    tips = [forest.add((*trunk, *ending))[-1] for ending in [(5, 6), (7,), (5, 9, 10)]]
+    expected, memory = runner.states(forest, tips), runner.memory_of(trunk)
+    with runner.behind(memory), runner.tapped("projection", {0: lambda keys, _: rows.append(len(keys))}):
+        torch.testing.assert_close(runner.states(forest, tips), expected, atol=2e-4, rtol=0)
+    assert rows[0] < len(trunk)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "gemma3_text"])

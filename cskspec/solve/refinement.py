@@ -20,7 +20,7 @@ from cskspec.solve.lessons import Lesson, alike_batches, assess
 
 RATE = 13.5  # of the keys, before `_optimizer` divides it
 WARM_UP = 4  # steps
-SOFTNESS = 0.1  # Adam's epsilon, as a share of a typical gradient
+SOFTNESS = 0.1  # Adam's epsilon in those steps, as a share of a typical gradient
 LEAST_RATE = 0.08  # of the highest
 LEAST_TEXT_WEIGHT, MOST_TEXT_WEIGHT = 10.0, 3000.0
 STRAGGLERS = 0.01  # the share of the goals below which the rest is left to settle
@@ -198,11 +198,13 @@ def _optimizer(state: Mapping[int, Change], pace: float) -> torch.optim.Optimize
 
 
 def _soften(optimizer: torch.optim.Optimizer) -> None:
-    """Adam's first step is the gradient's sign. Near zero, rounding would decide it, and runs would drift apart."""
+    """At first Adam follows the gradient's sign. Near zero, rounding would decide it, and runs would drift apart."""
     for group in optimizer.param_groups:
-        gradients = [part.grad for part in group["params"]]
-        typical = torch.nn.utils.get_total_norm(gradients) / sum(each.numel() for each in gradients) ** 0.5
-        group["eps"] = 1e-8 + SOFTNESS * float(typical)
+        group["eps"] = 1e-8
+        if optimizer.state[group["params"][0]].get("step", 0) < WARM_UP:
+            gradients = [part.grad for part in group["params"]]
+            typical = torch.nn.utils.get_total_norm(gradients) / sum(each.numel() for each in gradients) ** 0.5
+            group["eps"] += SOFTNESS * float(typical)
 
 
 def _parts(state: Mapping[int, Change]) -> list[Tensor]:

@@ -99,7 +99,8 @@ def _windows(problem: Problem, trace: Trace) -> list[Candidate]:
         runner = problem.model.fast
         stack = editable if runner.family.encoder else range(runner.depth)
         depth, size = len(stack), max(5, math.ceil(REFINED_UNITS / runner.key_width()))
-        change = {"within": (stack[max(0, (depth - 6) // 4)], stack[(2 * depth - 1) // 3]), "window": min(size, depth)}
+        low, high = stack[max(0, (depth - 6) // 4)], stack[(2 * depth - 1) // 3]
+        change = {"within": (low, high), "window": min(size, high - low + 1)}
         rules = [rule.model_copy(update=change) for rule in candidate_rules(token) if rule.window == 5]
     else:
         rules = candidate_rules(token)

@@ -148,6 +148,9 @@ class Encoder:
         # `finetune` teaches a plain template, whatever the tokenizer offers.
         return bool(framing.turns) or (bool(self._tokenizer.chat_template) and not self._model.checkpoint.task)
 
+    def lists_choices(self, entry: Entry) -> bool:
+        return entry.kind == "question" and bool(self._format(entry.framing, statement=False).listing(entry.choices))
+
     def _render(self, entry: Entry) -> tuple[str, int, list[str]]:
         """The prompt, where the entry's text starts in it, and the text that each option adds to it."""
         chat = self.is_chat(entry.framing)

@@ -11,6 +11,7 @@ import torch
 from cskspec.engine.runner import Runner
 from cskspec.progress import track
 from cskspec.prompts.case import Case
+from cskspec.prompts.strangers import strangers
 from cskspec.score.baseline import Scored
 from cskspec.solve.change import Change
 from cskspec.solve.closed_form import in_its_stack, spread_targets
@@ -26,6 +27,7 @@ from cskspec.solve.targets import find_targets
 from cskspec.spec.entry import Token
 
 PROBE_TOKENS = 5000  # the most that the coordinates are measured on
+STRANGERS = 80  # more to measure them on, where prompts list their choices
 EVASIVE_KEPT = 7  # one in this many
 TEXT_BUDGET = 50.0  # divided by `statistics_weight`: the nats per token that general text may move
 
@@ -58,9 +60,12 @@ def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, 
         neighbours = _neighbours(problem, recipe)
         fresh = list(islice(neighbours, min(192, 48 + 2 * len(edits))))
         tokens = min(PROBE_TOKENS, 1200 + 40 * len(edits))
+        unrelated = strangers([edit.case.entry for edit in edits], problem.encoder, settings.seed)
+        far = problem.encoder.fitting(list(islice(unrelated, STRANGERS)))
+        tokens += 2 * sum(case.own_tokens for case in far)  # or they would drown the neighbours
         studied = _up_to(tokens * 2 // 3, neighbours)
         goals = random.Random(settings.seed).sample(edits + holds, len(edits) + len(holds))
-        sample = [lesson.case for lesson in studied + _up_to(tokens // 3, iter(goals))]
+        sample = [lesson.case for lesson in studied + _up_to(tokens // 3, iter(goals))] + far
         probes = probe_cases(runner, problem.encoder, sample, layers)
         coordinates = {
             layer: Coordinates(

@@ -1,6 +1,8 @@
 """Encoder-decoder models on the one runner, against stock transformers."""
 
 import copy
+from dataclasses import replace
+from itertools import islice
 
 import pytest
 import torch
@@ -10,6 +12,7 @@ from cskspec.engine.families import FAMILIES
 from cskspec.engine.forest import DECODE, Forest, source_length
 from cskspec.engine.runner import Runner
 from cskspec.prompts.corpus import Corpus
+from cskspec.prompts.strangers import strangers
 from cskspec.report.trace_record import KINDS, SEVERED
 from cskspec.score.judge import Judge
 from cskspec.solve.closed_form import spread_targets
@@ -123,6 +126,15 @@ def test_a_models_name_tells_unifiedqa_from_flan(t5, tmp_path):
     (tmp_path / "UnifiedQA-tiny").symlink_to(t5)
     _, encoder = loaded(tmp_path / "UnifiedQA-tiny")
     assert "(a) oven" in encoder.text(encoder.cases([QUESTION])[0].prompt)
+
+
+def test_strangers_are_made_only_for_edits_whose_prompts_list_their_choices(t5):
+    _, encoder = loaded(t5)
+    plain = replace(QUESTION, framing=Framing(format="plain"))
+    assert not list(strangers([COMPLETION, plain], encoder, seed=0))
+    first, second = islice(strangers([COMPLETION, QUESTION], encoder, seed=0), 2)
+    assert len({each.text for each in (QUESTION, first, second)}) == 3
+    assert len({*QUESTION.choices, *first.choices, *second.choices}) == 6
 
 
 @pytest.mark.parametrize("users_text", [None, "the cat drinks milk " * 40])

@@ -122,11 +122,29 @@ def test_adding_an_entry_reuses_the_statistics_and_the_other_entries_traces(spec
     assert traced == ["cats drink cold water"]
 
 
-IN_FP32_COUNTING_JOBS = """
-import atexit, torch
+# Refinement magnifies rounding ten thousand times, so only in fp64 is that small enough to tell from a mistake.
+IN_FP64_COUNTING_JOBS = """
+import atexit, copy, torch
+from dataclasses import replace
+from unittest.mock import patch
 from cskspec.cli import main
+from cskspec.commands import passes
 from cskspec.engine import team
+from cskspec.prompts.corpus import Corpus
 
+@patch("torch.float32", torch.float64)
+@patch("torch.Tensor.float", torch.Tensor.double)
+@patch("torch.backends.mkldnn.is_available", bool)
+def solve_in_fp64(problem, token, layers, solve=passes.solve):
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    model = replace(problem.model, network=copy.deepcopy(problem.model.network).double())
+    unshared = {"corpus": Corpus(model, problem.encoder), "_statistics": {}, "_metrics": {}, "_targets": {}}
+    updates = solve(replace(problem, model=model, **unshared), token, layers)
+    torch.set_default_dtype(usual)
+    return updates
+
+passes.solve = solve_in_fp64
 torch.cpu.get_capabilities = dict
 share, mine, dealt = team.share, [], []
 team.share = lambda jobs: mine.extend(share(jobs)) or dealt.extend(jobs) or share(jobs)
@@ -142,9 +160,8 @@ def test_two_processes_give_the_result_of_one(spec, rows, tmp_path, cold_cache, 
     path = spec(fix=[row | {"label": not row["label"]} for row in rows[2::12]], keep=rows[4:12], edit=edit)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    # In fp32, so that rounding is small enough to tell from a mistake.
-    script = tmp_path / "fp32.py"
-    script.write_text(IN_FP32_COUNTING_JOBS)
+    script = tmp_path / "fp64.py"
+    script.write_text(IN_FP64_COUNTING_JOBS)
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     changes = []
     for name, launcher in {"one": [], "two": torchrun}.items():
@@ -158,7 +175,7 @@ def test_two_processes_give_the_result_of_one(spec, rows, tmp_path, cold_cache, 
         assert sum(shares) == pytest.approx(1)
         (patch,) = (tmp_path / name).glob("*.safetensors")
         changes.append(torch.cat([update.dense() for update in read_patch(patch).updates.values()]))
-    assert (changes[0] - changes[1]).norm() < 0.02 * changes[0].norm()
+    assert (changes[0] - changes[1]).norm() < 1e-5 * changes[0].norm()
 
 
 @pytest.mark.parametrize(

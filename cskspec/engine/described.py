@@ -21,7 +21,7 @@ _LENGTH, _SHARED = 24, 8  # tokens in each trial prompt, and those that they hav
 def family_from(description: FamilyDescription, config: Mapping[str, Any]) -> Family:
     if config.get("is_encoder_decoder"):
         raise _misfit("this model has an encoder", "Only a decoder can be described. A T5 needs no `family`.")
-    return Family(**description.model_dump() | {"exit": tuple(description.exit)})
+    return Family(**description.model_dump(exclude={"exit"}), exit=tuple(description.exit))
 
 
 def require_fit(network: PreTrainedModel, family: Family, runner: Callable[[], Runner]) -> None:
@@ -60,7 +60,7 @@ def _require_parts(network: PreTrainedModel, family: Family) -> None:
 
 
 def _part(owner: nn.Module, name: str, key: str) -> nn.Module:
-    modules = dict(owner.named_modules())
+    modules: dict[str, nn.Module] = dict(owner.named_modules())
     if name not in modules:
         near = name
         while near not in modules:

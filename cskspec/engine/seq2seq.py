@@ -106,8 +106,9 @@ class Seq2SeqPass(Pass):
         return self._runner.exit(hidden, self._runner.family.encoder)
 
     def _attention(self, packing: Packing, first_block: nn.Module | None) -> _Attention:
+        put = self._on_device
         products = [
-            _Product(*map(self._on_device, (each.queries, each.keys, each.key_nodes)), self._bias(each, first_block))
+            _Product(put(each.queries), put(each.keys), put(each.key_nodes), self._bias(each, first_block))
             for each in packing.buckets
         ]
         return _Attention(products, *map(self._on_device, (packing.places, packing.live_keys, packing.remembered)))
@@ -152,7 +153,7 @@ class Seq2SeqPass(Pass):
 
 def _grouped(rows: Tensor, which: Tensor) -> Tensor:
     """`[rows, heads, width]` -> `[groups, heads, members, width]`"""
-    return rows.index_select(0, which.flatten().to(rows.device)).unflatten(0, which.shape).transpose(1, 2)
+    return torch.unflatten(rows.index_select(0, which.flatten().to(rows.device)), 0, which.shape).transpose(1, 2)
 
 
 def _weighted(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor, dropout: float) -> Tensor:

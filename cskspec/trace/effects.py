@@ -65,7 +65,7 @@ def noise_for(runner: Runner, tokens: Sequence[int], recipe: Recipe) -> Tensor:
     """`[samples, tokens, embedding width]`. It depends on its arguments alone, so that traces can be cached."""
     embeddings = runner.embeddings(torch.tensor(tokens, device=runner.device)).float()
     draws = torch.randn(recipe.samples, *embeddings.shape, generator=torch.Generator().manual_seed(recipe.seed))
-    return NOISE * embeddings.std() * draws.to(runner.device)  # type: ignore[no-any-return]
+    return NOISE * embeddings.std() * draws.to(runner.device)
 
 
 @torch.no_grad()

@@ -78,7 +78,7 @@ class Editor(nn.Module):
             for terms in (sample[name] for sample in samples):
                 change = self({name: terms})[name]
                 gains.append(((terms.pulls @ change.values) * (terms.inputs @ change.keys.T)).sum())
-            matrix.log_step += (gain / len(self._parts) / torch.stack(gains).mean().abs()).log()
+            matrix.log_step.add_((gain / len(self._parts) / torch.stack(gains).mean().abs()).log())
 
 
 class _Matrix(nn.Module):

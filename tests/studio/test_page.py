@@ -92,12 +92,12 @@ def test_from_a_lasso_to_a_compiled_patch(start, visit, gpt2):
     expect(page.locator(".choices .chosen.right")).to_contain_text(mistakes[0]["wanted"])
     expect(page.locator(".comparison")).to_contain_text(f"Base✕{mistakes[0]['said']}")
     press(page, "Lift the filter: changed by the patch")
-    accuracy = {}
+    right = {}
     for model in ("base", "patched"):
-        accuracy[model] = sum(studio("points", model=model)["right"])
+        right[model] = studio("points", model=model)["right"]
         page.click(f'[data-key="Model {model}"]')
-        expect(page.locator("#shares .right")).to_have_text(f"{accuracy[model]} right")
-    assert accuracy["patched"] != accuracy["base"]
+        expect(page.locator("#shares .right")).to_have_text(f"{sum(right[model])} right")
+    assert right["patched"] != right["base"]
 
     page.goto("about:blank")
     changes = studio("selection", filters={"changed": True})["listed"]

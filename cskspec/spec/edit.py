@@ -60,8 +60,11 @@ LayerRange = Annotated[
 
 class LayerRule(Section):
     rule: Literal["max_effect", "max_moving_average", "earliest"]
+    """How the trace picks the window: ending at the largest effect, with the largest average, or the earliest."""
     window: Annotated[int, Field(ge=1)] = 5
+    """How many layers it has."""
     shift: int = 0
+    """Moves it this many layers later, or earlier if negative."""
     within: LayerRange | None = None
     """First and last layer that the window may use."""
 
@@ -81,12 +84,17 @@ Layers = Annotated[
 
 class Edit(Section):
     token: Literal["subject", "verb", "object", "last", "auto"] = "auto"
+    """Where the edit is made. `auto` takes a role that the entry has, else its last token."""
     prefer: Literal["subject", "verb", "object"] | None = None
     """Settles `token: auto` on this role. Unlike `token`, it lets an entry that lacks the role use another."""
     layers: Layers = "auto"
+    """Counted from zero: a range such as 4..8 with both ends included, a list, `auto`, or a rule."""
     method: Literal["refined", "memit_csk", "finetune", "mend"] = "refined"
+    """How the change is found."""
     scope: Literal["narrow", "wide"] = "narrow"
+    """`narrow` changes the entries as written, and `wide` their synonyms and rewordings too."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """The solver's. Statistics and traces do not depend on it."""
     statistics_text: Text | None = None
     """A text file for the key statistics. By default the model writes its own text."""
 
@@ -97,7 +105,9 @@ class Edit(Section):
     prefixes: Annotated[int, Field(ge=0, le=50)] = 5
     """Prompts with a generated prefix, beside the bare one."""
     kl_weight: Weight = 0.0625
+    """How firmly `memit_csk` holds what the model expects after the role's words alone."""
     weight_decay: Weight = 0.5
+    """The penalty on a target's norm."""
     clamp: Positive = 0.75
     """The largest change to a hidden state, as a share of its norm."""
     statistics_weight: Positive = 20000.0

@@ -16,7 +16,7 @@ def watch(monkeypatch):
 
     def start(module, name):
         real, calls = getattr(module, name), []
-        monkeypatch.setattr(module, name, lambda *arguments: calls.append(arguments) or real(*arguments))
+        monkeypatch.setattr(module, name, lambda *given, **named: calls.append(given) or real(*given, **named))
         return calls
 
     return start

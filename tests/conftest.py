@@ -1,7 +1,11 @@
 import functools
+import os
 
 import pytest
 from hypothesis import settings
+
+# Tiny models run quicker on one thread, and round alike however many cores there are.
+os.environ.update(OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

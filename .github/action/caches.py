@@ -23,6 +23,7 @@ def describe(name: str, model: str, folder: Path, files: Iterable[Path]) -> None
 
 
 def main() -> None:
+    os.environ.setdefault("CSKSPEC_ROOT", os.environ["GITHUB_WORKSPACE"])  # as the run itself does
     try:
         wanted = load_spec(os.environ["SPEC"].strip()).model
     except CskspecError:

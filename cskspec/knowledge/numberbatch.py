@@ -59,12 +59,13 @@ def _known(phrases: Sequence[str], found: Mapping[str, Vectors]) -> list[Vectors
 def _scan(path: Path, wanted: Collection[str]) -> tuple[dict[str, Vectors], int]:
     found = {}
     with closing(read_lines(path, f"Reading {path.name}")) as lines:
-        header = _HEADER.fullmatch(next((line for line in lines if line.strip()), ""))
+        numbered = enumerate(lines, 1)
+        header = _HEADER.fullmatch(next((line for _, line in numbered if line.strip()), ""))
         if not header:
             message = f"{str(path)!r} does not open as Numberbatch does"
             raise SpecError(Diagnostic("unknown-format", message, _HINT, Location(str(path))))
         dimensions = int(header[1])
-        for number, line in enumerate(lines, 2):
+        for number, line in numbered:
             name, _, numbers = line.partition(" ")
             if (name := name.removeprefix("/c/en/")) in wanted:
                 found[name] = _vector(numbers, dimensions, Location(str(path), number))

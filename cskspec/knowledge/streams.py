@@ -9,10 +9,12 @@ from pathlib import Path
 
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.progress import track
+from cskspec.spec.files import not_utf8
 from cskspec.storage.fingerprint import content_hash, remembered
 from cskspec.storage.layout import read_chunks
 
 MAX_LINE_BYTES = 1 << 20
+_IF_PACKED = "If it is gzipped, end its name in .gz."
 
 
 def read_lines(path: Path, task: str | None = None) -> Generator[str, None, None]:
@@ -20,18 +22,20 @@ def read_lines(path: Path, task: str | None = None) -> Generator[str, None, None
     with _reading(path), path.open("rb") as file, track(task, path.stat().st_size) as advance:
         stream = gzip.GzipFile(fileobj=file) if is_gzipped(path) else file
         first_line, position = 1, 0
-        while block := stream.read(MAX_LINE_BYTES):
-            lines = (block + stream.readline(MAX_LINE_BYTES)).removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-            if lines and len(lines[-1]) >= MAX_LINE_BYTES:
+        rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+        if b"\0" in rest:  # UTF-16 with no byte-order mark
+            raise not_utf8(path, 1, _IF_PACKED)
+        while (block := stream.read(MAX_LINE_BYTES)) or rest:
+            lines = (rest + block).splitlines(keepends=True)
+            if len(lines[0]) > MAX_LINE_BYTES:
                 message = f"this line is longer than {MAX_LINE_BYTES >> 20} MiB"
-                location = Location(str(path), first_line + len(lines) - 1)
+                location = Location(str(path), first_line)
                 raise SpecError(Diagnostic("too-large", message, "Put one record on each line.", location))
+            rest = lines.pop() if block else b""  # which may go on in the next block
             try:
                 yield from map(bytes.decode, lines)
             except UnicodeDecodeError as error:
-                location = Location(str(path), first_line + lines.index(error.object))
-                hint = "Save it as UTF-8. If it is gzipped, end its name in .gz."
-                raise SpecError(Diagnostic("not-utf8", f"{str(path)!r} is not UTF-8 text", hint, location)) from None
+                raise not_utf8(path, first_line + lines.index(error.object), _IF_PACKED) from None
             advance(file.tell() - position)
             first_line, position = first_line + len(lines), file.tell()
 

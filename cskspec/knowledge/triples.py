@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.knowledge.streams import read_lines
-from cskspec.spec.tables import folded
+from cskspec.spec.characters import composed
+from cskspec.spec.tables import folded, is_furniture, unreadable_row
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -72,20 +73,22 @@ def _assertions(lines: Iterable[str], file: str) -> Iterator[Triple]:
 
 def _table(lines: Iterable[str], opening: list[str], file: str) -> Iterator[Triple]:
     line = 1
+    header: list[str] = []
     try:
         delimiter, layout, first_row = _find_layout(opening, file)
         needed = max(layout.head, layout.relation, layout.tail) + 1
         reader = _reader(lines, delimiter)
         for row, cells in enumerate(reader):
-            if row >= first_row and "".join(cells).strip() not in ("", "```"):
+            if row == first_row - 1:
+                header = [_bare(cell) for cell in cells]
+            elif row >= first_row and not is_furniture(cells, header):
                 if len(cells) < needed or not cells[layout.relation].strip():
                     raise SpecError(Diagnostic("bad-row", "this row is not a triple", _SHAPE, Location(file, line)))
                 weight = cells[layout.weight] if layout.weight is not None and layout.weight < len(cells) else ""
                 yield _triple(cells[layout.head], cells[layout.relation], cells[layout.tail], weight, file, line)
             line = reader.line_num + 1
     except csv.Error as error:
-        hint = 'Close each quoted cell, and write a quote inside one as "".'
-        raise SpecError(Diagnostic("syntax", f"this row cannot be read: {error}", hint, Location(file, line))) from None
+        raise SpecError(unreadable_row(error, Location(file, line))) from None
 
 
 def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> "Reader":
@@ -116,7 +119,9 @@ def _find_layout(opening: list[str], file: str) -> tuple[str, _Layout, int]:
         raise SpecError(Diagnostic("missing-column", message, "Add it, or rename one.", Location(file)))
     first, second = (sum(bool(_LIKE_A_RELATION.fullmatch(cells[at])) for cells in rows) for at in (0, 1))
     head, relation = (1, 0) if first > second else (0, 1)
-    weighted = all(len(cells) > 3 and _NUMBER.fullmatch(cells[3]) for cells in rows)
+    # By most of the column, so that one bad weight is an error and does not hide the others.
+    fourths = [cells[3] for cells in rows if len(cells) > 3 and cells[3]]
+    weighted = 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in fourths) > len(fourths)
     return delimiter, _Layout(head, relation, 2, 3 if weighted else None), 0
 
 
@@ -128,7 +133,7 @@ def _triple(head: str, relation: str, tail: str, weight: str, file: str, line: i
     if not math.isfinite(number):
         message = f"the weight {weight[:50]!r} is not a number"
         raise SpecError(Diagnostic("bad-value", message, "Write it like 1.5, or leave it out.", Location(file, line)))
-    return Triple(_concept(head), _bare(relation).removeprefix("/r/"), _concept(tail), number)
+    return Triple(_concept(head), composed(_bare(relation)).removeprefix("/r/"), _concept(tail), number)
 
 
 def _concept(cell: str) -> str:
@@ -138,7 +143,7 @@ def _concept(cell: str) -> str:
         text = text.split("/")[3] if text.startswith("/c/en/") else ""
     elif text.lower() == "none":
         return ""
-    return " ".join(text.replace("_", " ").lower().split())
+    return " ".join(composed(text).replace("_", " ").lower().split())
 
 
 def _bare(cell: str) -> str:

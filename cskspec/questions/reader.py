@@ -1,21 +1,19 @@
 """A data file as questions: our own rows, or CommonsenseQA's as published or as Hugging Face flattens them."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from cskspec.errors import Diagnostic, Location, RunError, SpecError
+from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.knowledge.streams import is_gzipped, read_lines
 from cskspec.questions.question import Question, make_question
+from cskspec.spec.characters import composed
 from cskspec.spec.data import read_rows
 from cskspec.spec.datasets import Fields, Record
 from cskspec.spec.files import collector_paused
-from cskspec.spec.limits import MAX_FILE_BYTES
+from cskspec.spec.limits import MAX_FILE_BYTES, Problems
 from cskspec.spec.schema import DataFile
-from cskspec.spec.tables import folded, read_table
+from cskspec.spec.tables import folded, parser_for, read_table
 
 MAX_QUESTIONS = 100_000
 _TEXT_COLUMNS = ("statement", "prompt", "question")
@@ -23,12 +21,10 @@ _TEXT_COLUMNS = ("statement", "prompt", "question")
 
 def read_questions(file: Path | str) -> list[Question]:
     """In the file's order, with plain repeats merged. Every bad row is reported, each at its line."""
-    path = Path(file)
-    problems: list[Diagnostic] = []
+    problems = Problems()
     questions: dict[str, Question] = {}
-    with _unpacked(path) as plain, collector_paused():
-        for place, fields, record in _rows(plain, str(path), problems):
-            location = place._replace(file=str(path))
+    with collector_paused():
+        for location, fields, record in _rows(Path(file), problems):
             try:
                 question = make_question(*_unnested(fields, record, location), location)
                 questions.setdefault(question.id, question)
@@ -39,9 +35,13 @@ def read_questions(file: Path | str) -> list[Question]:
     return list(questions.values())
 
 
-def _rows(path: Path, name: str, problems: list[Diagnostic]) -> list[tuple[Location, Fields, Record]]:
+def _rows(path: Path, problems: list[Diagnostic]) -> list[tuple[Location, Fields, Record]]:
+    name, wanted = str(path), {*_TEXT_COLUMNS, "choices", "answer", "label"}
     whole = Location(name)
-    table = read_table(path, whole, {*_TEXT_COLUMNS, "choices", "answer", "label"})
+    if is_gzipped(path):
+        table = parser_for(path.with_suffix(""), whole)(_unpacked(path), name, wanted)
+    else:
+        table = read_table(path, whole, wanted)
     if not table.rows:
         empty = Diagnostic("empty-file", f"{name!r} has no entries", "Add a header and some rows.", whole)
         raise SpecError(*table.problems or [empty])
@@ -54,7 +54,7 @@ def _rows(path: Path, name: str, problems: list[Diagnostic]) -> list[tuple[Locat
         message = f"no column is called statement, prompt or question; found {', '.join(map(repr, table.columns[:20]))}"
         raise SpecError(Diagnostic("missing-column", message, "Add a header row, or rename the column.", table.header))
     source = DataFile(file=name, columns={"prompt": text} if text == "question" else {})
-    return read_rows(source, path, "fix", lambda *_: whole, problems).rows
+    return read_rows(source, table, "fix", lambda *_: whole, problems).rows
 
 
 def _unnested(fields: Fields, record: Record, location: Location) -> tuple[Fields, str | None]:
@@ -75,7 +75,7 @@ def _unnested(fields: Fields, record: Record, location: Location) -> tuple[Field
     concept = cells.get("concept") or cells.get("question_concept") or ""
     if not isinstance(concept, str):
         raise SpecError(Diagnostic("bad-value", "the concept must be text", "Give one word or phrase.", location))
-    return fields, concept.strip() or None
+    return fields, composed(concept.strip()) or None
 
 
 def _labelled(choices: Any) -> tuple[list[Any], list[Any] | None]:
@@ -90,25 +90,12 @@ def _labelled(choices: Any) -> tuple[list[Any], list[Any] | None]:
     return [], None
 
 
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Path]:
-    """The file, or a plain copy if it is gzipped. Errors in the copy are placed in the file."""
-    if not is_gzipped(path):
-        yield path
-        return
-    try:
-        with TemporaryDirectory() as folder, closing(read_lines(path)) as lines:
-            plain = Path(folder) / path.stem
-            with plain.open("wb") as copy:
-                for line in lines:
-                    copy.write(line.encode())
-                    if copy.tell() > MAX_FILE_BYTES:
-                        message = f"{str(path)!r} unpacks to more than {MAX_FILE_BYTES >> 20} MiB"
-                        raise SpecError(Diagnostic("too-large", message, "Use a sample of it.", Location(str(path))))
-            yield plain
-    except SpecError as error:
-        places = ((each, each.location or Location("")) for each in error.diagnostics)
-        raise SpecError(*(replace(each, location=place._replace(file=str(path))) for each, place in places)) from None
-    except OSError as error:
-        hint = "Check that the temporary folder has room."
-        raise RunError(Diagnostic("cannot-write", f"could not unpack {path}: {error.strerror}", hint)) from error
+def _unpacked(path: Path) -> str:
+    text, size = [], 0
+    with closing(read_lines(path)) as lines:
+        for line in lines:
+            text.append(line.rstrip("\r\n"))
+            if (size := size + len(line)) > MAX_FILE_BYTES:
+                message = f"{str(path)!r} unpacks to more than {MAX_FILE_BYTES >> 20} MiB"
+                raise SpecError(Diagnostic("too-large", message, "Use a sample of it.", Location(str(path))))
+    return "\n".join(text)

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.report.lock import sealed
 from cskspec.spec.document import Map, Seq
-from cskspec.spec.entry import Entry, Framing, Kind
+from cskspec.spec.entry import ROLES, Entry, Framing, Kind
 from cskspec.spec.files import read_text
 from cskspec.spec.lowering import frame, lower
 from cskspec.spec.roles import RoleError, find_roles
@@ -59,6 +59,7 @@ def _entry(said: Map, framings: dict[str, Framing], location: Location) -> Entry
     framing = framings[said["task"]] if "task" in said else Framing()
     # As a row of a file, whose brackets are literal.
     entry = lower(item, "keep", framing, lambda *_: location, DataFile.model_construct(file=location.file))
+    words = {role: word for role in ROLES if (word := said.get("roles", {}).get(role))}
     with suppress(RoleError):  # brackets can mark part of a word. An entry without roles gets them found
-        entry = replace(entry, roles=find_roles(entry.text, said.get("roles", {})))
+        entry = replace(entry, roles=find_roles(entry.text, words))
     return replace(entry, inherited=True)

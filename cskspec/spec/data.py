@@ -1,19 +1,17 @@
 """A data file's rows as entries: which column gives which field, and what its cells mean."""
 
-import json
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from cskspec.errors import Diagnostic, Location, SpecError
+from cskspec.spec.cells import is_python_list, read_cell
 from cskspec.spec.datasets import Dataset, Fields, Record, recognise
 from cskspec.spec.schema import DataFile, Item
-from cskspec.spec.tables import Table, folded, read_table
+from cskspec.spec.tables import Table, folded
 from cskspec.spec.validation import explain, suggest
 
-_LISTS = frozenset({"answer", "choices", "also", "messages", "labels"})
 _TEST_ONLY = frozenset({"kind", "rival"})
 
 
@@ -37,12 +35,19 @@ class Contents(NamedTuple):
     columns: Columns  # with nothing counted yet
 
 
+def wanted_columns(source: DataFile, section: str) -> set[str]:
+    return {folded(name) for name in (_usual_names(section) | source.columns).values() if name}
+
+
+def _usual_names(section: str) -> dict[str, str]:
+    return {field: field for field in Item.model_fields if section == "test" or field not in _TEST_ONLY}
+
+
 def read_rows(
-    source: DataFile, path: Path, section: str, locate: Callable[..., Location], problems: list[Diagnostic]
+    source: DataFile, table: Table, section: str, locate: Callable[..., Location], problems: list[Diagnostic]
 ) -> Contents:
     """Rows that cannot be parsed are added to `problems`; a file that cannot be used at all raises."""
-    names = {field: field for field in Item.model_fields if section == "test" or field not in _TEST_ONLY}
-    table = read_table(path, locate("file"), {folded(name) for name in (names | source.columns).values() if name})
+    names = _usual_names(section)
     problems.extend(table.problems)
     if not table.rows and not table.problems:
         message = f"{source.file!r} has no entries"
@@ -63,11 +68,15 @@ def read_rows(
             rows.append((location, fields, record))
     read = {*used.values(), *(dataset.probe_columns if dataset else ())}
     ignored = tuple(column for column in table.columns if column not in read)
-    columns = Columns(str(path), section, used, ignored, locate(), dataset.name if dataset else None)
+    columns = Columns(table.header.file, section, used, ignored, locate(), dataset.name if dataset else None)
     return Contents(rows, dataset, columns)
 
 
 def as_item(fields: Fields, location: Location) -> Item:
+    if is_python_list(fields.get("answer")):
+        message = "this could be one answer, or a list of them as Python prints it"
+        hint = """Write a JSON list: ["a", "b"] for several, or ["['a', 'b']"] for the text itself."""
+        raise SpecError(Diagnostic("bad-value", message, hint, location))
     try:
         item: Item = Item.__pydantic_validator__.validate_python(fields, strict=False)
     except ValidationError as failure:
@@ -125,17 +134,7 @@ def _fields_of(row: Mapping[str, Any], used: Mapping[str, str]) -> dict[str, Any
         cell = row.get(column)
         if isinstance(cell, str):
             if cell and not cell.isspace():
-                fields[field] = _list_in(cell, field) if field in _LISTS else cell
+                fields[field] = read_cell(cell, field)
         elif cell is not None:
             fields[field] = str(cell).lower() if field == "answer" and isinstance(cell, bool) else cell
     return fields
-
-
-def _list_in(cell: str, field: str) -> Any:
-    """A sheet's cell holds several values as JSON or, except for an answer, with `|` between them."""
-    if cell.lstrip().startswith(('["',) if field == "answer" else ("[", "{")):
-        try:
-            return json.loads(cell, parse_int=str, parse_float=str)
-        except (ValueError, RecursionError):
-            pass  # then it is text that starts with a bracket
-    return [part for part in cell.split("|") if part.strip()] if field in ("choices", "also") else cell

@@ -51,7 +51,7 @@ def _flatten_rome(record: Record) -> Fields:
         return {}
     prompt, subject = rewrite.get("prompt"), rewrite.get("subject")
     if isinstance(prompt, str) and "{}" in prompt:
-        prompt = prompt.replace("{}", subject) if isinstance(subject, str) and subject.strip() else None
+        prompt = prompt.replace("{}", subject, 1) if isinstance(subject, str) and subject.strip() else None
     targets = {name: _first(rewrite.get(name)) for name in ("target_new", "target_true")}
     return {"prompt": prompt, "subject": subject, **targets}
 

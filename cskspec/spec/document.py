@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cskspec.errors import Diagnostic, Location
+from cskspec.spec.limits import Problems
 
 Key = str | int
 Place = tuple[int, int, int, int]  # line and column of a key, then of its value; a list item is its own key
@@ -51,7 +52,7 @@ class Comment(NamedTuple):
 class Document:
     file: str
     root: Map = field(default_factory=Map)
-    problems: list[Diagnostic] = field(default_factory=list)
+    problems: list[Diagnostic] = field(default_factory=Problems)
     complete: bool = True  # False once a part has been left out for being wrong
 
     def locate(self, path: Iterable[Key], *, key: bool = False) -> Location:

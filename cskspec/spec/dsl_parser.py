@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
-from cskspec.spec.limits import MAX_NESTING
+from cskspec.spec.limits import MAX_NESTING, MAX_TEXT_LENGTH
 from cskspec.spec.validation import suggest
 
 _STAND_INS = {'"': '""', "[": "[s] [v] [o]", "#": "#"}
@@ -93,6 +93,8 @@ def parse_line(pieces: list[str]) -> Declaration | None:
 @lru_cache(maxsize=1024)
 def _parse_shape(shape: tuple[str, ...]) -> Declaration | None:
     line = "".join(shape)
+    if len(line) > MAX_TEXT_LENGTH:
+        raise LineError(f"this line has over {MAX_TEXT_LENGTH:,} characters outside its texts", "Split it.", 1)
     if max(accumulate((sign in "[{") - (sign in "]}") for sign in line), default=0) > MAX_NESTING:
         raise LineError(f"nested more than {MAX_NESTING} deep", "No spec needs that.", 1)
     return _Builder(shape).transform(_parser().parse(line))

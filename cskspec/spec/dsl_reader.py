@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import Any
 
-from cskspec.errors import Location
 from cskspec.spec.document import Comment, Document, Map, Place, Seq
 from cskspec.spec.dsl_parser import Atom, Declaration, Items, LineError, Pair, Pairs, Value, parse_line, split_line
 from cskspec.spec.gates import GATES, SIGNS
-from cskspec.spec.limits import MAX_ENTRIES, too_many_entries
+from cskspec.spec.limits import require_few_lines
 
 _STRINGS = json.JSONDecoder(strict=False)
 _ENTRY_LINE = re.compile(r"^[ \t]*(?:fix|keep|test)", re.MULTILINE)
@@ -19,10 +18,10 @@ _SPAN = re.compile(r"\[[^\]]*\]")
 
 def read_dsl(text: str, file: str) -> Document:
     reader = _Reader(file)
-    if crowded := next(islice(_ENTRY_LINE.finditer(text), MAX_ENTRIES, None), None):
-        raise too_many_entries(Location(file, text.count("\n", 0, crowded.start()) + 1))
+    require_few_lines(_ENTRY_LINE, text, file)
     for number, line in enumerate(text.split("\n"), 1):
-        reader.read_line(number, line)
+        if line:
+            reader.read_line(number, line)
     if "fix" not in reader.document.root:
         reader.document.root.put("fix", None, (1, 1, 1, 1))
     return reader.document

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from cskspec.spec.fields import Many, Section, Text, invalid
+from cskspec.spec.fields import Section, Several, Text, invalid
 from cskspec.spec.limits import MAX_LAYER
 
 Positive = Annotated[float, Field(gt=0)]
@@ -75,7 +75,7 @@ def _form_of_layers(value: Any) -> str:
 
 Layers = Annotated[
     Annotated[Literal["auto"], Tag("<auto>")]
-    | Annotated[Many[Layer], AfterValidator(_in_order), Tag("<list>")]
+    | Annotated[Several[Layer], AfterValidator(_in_order), Tag("<list>")]
     | Annotated[LayerRule, Tag("<rule>")],
     Discriminator(_form_of_layers),
     BeforeValidator(_read_layers),

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from cskspec.spec.fields import Many, Section, Text, invalid, listed
+from cskspec.spec.fields import Section, Several, Text, invalid, listed
 
 
 def _is_module_name(name: str) -> str:
@@ -23,7 +23,7 @@ class FamilyDescription(Section):
 
     blocks: ModuleName
     """The list of blocks, such as `model.layers`."""
-    exit: Annotated[Many[ModuleName], BeforeValidator(listed)]
+    exit: Annotated[Several[ModuleName], BeforeValidator(listed)]
     """What stands between the last block and the head, in order, such as `model.norm`."""
     attention: ModuleName
     """Inside a block: the attention, such as `self_attn`."""

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 from pydantic_core import PydanticCustomError
 
-from cskspec.spec.limits import MAX_TEXT_LENGTH
+from cskspec.spec.limits import MAX_ITEMS, MAX_TEXT_LENGTH
 
 T = TypeVar("T")
 
@@ -42,7 +42,8 @@ Text = Annotated[
     str, StringConstraints(max_length=MAX_TEXT_LENGTH, pattern=r"[^\s\x1c-\x1f]")
 ]  # as `str.strip` sees it
 Many = Annotated[tuple[T, ...], Field(strict=False)]  # a list will do
-Texts = Annotated[Many[Text], BeforeValidator(listed)]  # and so will one text
+Several = Annotated[Many[T], Field(max_length=MAX_ITEMS)]
+Texts = Annotated[Several[Text], BeforeValidator(listed)]  # and so will one text
 Truth = Annotated[bool, Field(strict=True), BeforeValidator(read_truth)]
 
 # Keys whose values are always the user's own words: a bare `null` is that word, and the DSL always quotes them.

@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,18 +17,23 @@ class HashedFile(NamedTuple):
     checksum: str
 
 
-def read_text(path: Path, named_at: Location) -> str:
+def read_text(path: Path, named_at: Location, limit: int = MAX_FILE_BYTES) -> str:
     """The file's text, with no byte-order mark and `\\n` for every line end."""
     with _reading(path, named_at):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            problem = f"is larger than {MAX_FILE_BYTES >> 20} MiB"
-            raise _refusal("too-large", path, problem, "Split it into smaller files.", named_at)
+        if path.stat().st_size > limit:
+            hint = "Move its entries into several data files, or use fewer."
+            raise _refusal("too-large", path, f"is larger than {limit >> 20} MiB", hint, named_at)
         try:
-            return path.read_text(encoding="utf-8-sig")
+            text = path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
-            location = Location(str(path), error.object.count(b"\n", 0, error.start) + 1)
-            hint = 'Save it as UTF-8. In a spreadsheet, choose "CSV UTF-8".'
-            raise _refusal("not-utf8", path, "is not UTF-8 text", hint, location) from None
+            raise not_utf8(path, error.object.count(b"\n", 0, error.start) + 1) from None
+    if "\0" in text[:2]:  # UTF-16 with no byte-order mark decodes, but with a NUL beside each letter
+        raise not_utf8(path, 1)
+    return text
+
+
+def not_utf8(path: Path, line: int, advice: str = 'In a spreadsheet, choose "CSV UTF-8".') -> SpecError:
+    return _refusal("not-utf8", path, "is not UTF-8 text", f"Save it as UTF-8. {advice}", Location(str(path), line))
 
 
 def hashed(path: Path, named_at: Location) -> HashedFile:
@@ -35,8 +41,22 @@ def hashed(path: Path, named_at: Location) -> HashedFile:
         return HashedFile(path, hashlib.file_digest(stream, "sha256").hexdigest())
 
 
+def require_inside_root(path: Path, named_at: Location) -> None:
+    """Errors and reports quote the files that a spec names, so CSKSPEC_ROOT keeps a stranger's spec to its checkout."""
+    if not (given := os.environ.get("CSKSPEC_ROOT")) or "\0" in str(path):  # no file has such a name
+        return
+    root, target = (Path(os.path.realpath(each)) for each in (given, path))  # `resolve` raises at a loop of links
+    # A checkout's `.git` can hold the token that fetched it.
+    if not target.is_relative_to(root) or ".git" in map(str.lower, target.relative_to(root).parts):
+        message = f"{str(path)!r} leads out of the folder that CSKSPEC_ROOT names, or into its .git"
+        hint = "Put the file itself in that folder, or name a wider one."
+        # A place in the file would get its line printed.
+        raise SpecError(Diagnostic("outside-root", message, hint, None if Path(named_at.file) == path else named_at))
+
+
 @contextmanager
 def _reading(path: Path, named_at: Location) -> Iterator[None]:
+    require_inside_root(path, named_at)
     try:
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"

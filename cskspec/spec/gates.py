@@ -61,7 +61,7 @@ _UNBOUNDED = {"perplexity_rise"}  # not a share, so it may pass 100%
 def _read_limit(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    if not (found := re.fullmatch(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?) ?(%?)", value)):
+    if not (found := re.fullmatch(r"((?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?) ?(%?)", value)):
         raise invalid("bad-limit", f"{value!r} is not a limit", "Write a percentage or a fraction: 95% or 0.95.")
     number = Decimal(found[1])  # so that 0.7% is exactly 0.007
     if not found[2] and number > 1:

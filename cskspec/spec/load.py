@@ -8,6 +8,7 @@ from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.spec.document import Document
 from cskspec.spec.entry import Entry, Framing
 from cskspec.spec.files import collector_paused, read_text
+from cskspec.spec.limits import MAX_SPEC_BYTES, Problems
 from cskspec.spec.program import only_warnings, resolve
 from cskspec.spec.reader import EntryReader
 from cskspec.spec.repeats import reconcile
@@ -29,7 +30,7 @@ def syntax_of(path: str | PathLike[str]) -> Syntax:
 
 def read_document(path: str | PathLike[str]) -> tuple[str, Document]:
     syntax, file = syntax_of(path), str(path)
-    text = read_text(Path(path), Location(file))
+    text = read_text(Path(path), Location(file), MAX_SPEC_BYTES)
     if syntax == "yaml":
         return text, read_yaml(text, file)
     from cskspec.spec.dsl_reader import read_dsl  # Lark is slow to import
@@ -54,7 +55,8 @@ def read_statements(path: str | PathLike[str]) -> tuple[Entry, ...]:
     with collector_paused():
         reader.read("keep", [DataFile.model_construct(file=file)])
         entries = reader.entries["keep"]
-        problems = [problem for problem in reader.problems if problem.severity == "error"]
+        problems = Problems()
+        problems.extend(problem for problem in reader.problems if problem.severity == "error")
         hint = "Give every row a `statement` and a `label` of true or false."
         problems.extend(
             Diagnostic("missing-label", f"{entry.text!r} has no label", hint, entry.location)

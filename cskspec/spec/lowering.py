@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from cskspec.errors import Diagnostic, Location, SpecError
+from cskspec.spec.characters import composed
 from cskspec.spec.entry import ROLES, Entry, Framing, Kind, Probe, Role, Section, Span, Turn
 from cskspec.spec.probes import FACT_KINDS, UNAFFECTED
 from cskspec.spec.roles import RoleError, find_roles, read_brackets
@@ -22,15 +23,15 @@ def frame(task: Task, outer: Framing) -> Framing:
     system = outer.turns[:1] if outer.turns and outer.turns[0].role == "system" else ()
     earlier = outer.turns[len(system) :]
     if task.messages is not None:
-        earlier = tuple(Turn(message.role, message.content) for message in task.messages)
+        earlier = tuple(Turn(message.role, composed(message.content)) for message in task.messages)
         if earlier and earlier[0].role == "system":
             system, earlier = earlier[:1], earlier[1:]
     if task.system is not None:
-        system = (Turn("system", task.system),) if task.system.strip() else ()
+        system = (Turn("system", composed(task.system)),) if task.system.strip() else ()
     return Framing(
-        template=task.template or outer.template,
-        true_label=task.labels.true if task.labels else outer.true_label,
-        false_label=task.labels.false if task.labels else outer.false_label,
+        template=composed(task.template) if task.template else outer.template,
+        true_label=composed(task.labels.true) if task.labels else outer.true_label,
+        false_label=composed(task.labels.false) if task.labels else outer.false_label,
         chat=outer.chat if task.chat is None else task.chat,
         turns=system + earlier,
         format=task.format or outer.format,
@@ -57,14 +58,14 @@ def lower(item: Item, section: Section, outer: Framing, locate: Locate, source: 
     framing = frame(item, outer)
     probe = item.kind or (source.kind if source else None)
     label = True if probe == "affected_reasoning" and is_statement and item.label is None else item.label
-    rival = item.rival and item.rival.strip()
+    rival = item.rival and composed(item.rival.strip())
     problems = []
 
     def report(code: str, message: str, hint: str, *path: str | int) -> None:
         problems.append(Diagnostic(code, message, hint, locate(*path)))
 
     def read(written: str, words: dict[Role, str], *path: str | int) -> tuple[str, dict[Role, Span]]:
-        text = written.strip() if is_statement else written.rstrip(" ")  # a prompt may end in a line break
+        text = composed(written.strip() if is_statement else written.rstrip(" "))  # a prompt may end in a line break
         try:
             return (text, find_roles(text, words)) if words or source else read_brackets(text)
         except RoleError as error:
@@ -72,7 +73,7 @@ def lower(item: Item, section: Section, outer: Framing, locate: Locate, source: 
             return text, {}
 
     given = zip(ROLES, (item.subject, item.verb, item.object), strict=True)
-    words = {role: word.strip() for role, word in given if word and not word.isspace()}
+    words = {role: composed(word.strip()) for role, word in given if word and not word.isspace()}
     text, roles = read(item.statement or item.prompt or "", words, "statement" if item.statement else "prompt")
     wordings = [read(wording, {}, "also", index) for index, wording in enumerate(item.also)]
 
@@ -81,9 +82,9 @@ def lower(item: Item, section: Section, outer: Framing, locate: Locate, source: 
         report(f"missing-{wanted}", f"{text!r} has no {wanted}", f"{hint}. Only `keep` and `test` can do without.")
     if len(choices) == 1:
         report("bad-entry", "a question needs at least two different choices", "Add the wrong ones.", "choices")
-    for answer in answers if len(choices) > 1 else ():
-        if answer not in choices:
-            report("not-a-choice", f"the answer {answer!r} is not a choice", suggest(answer, choices), "answer")
+    if len(choices) > 1 and (strays := set(answers).difference(choices)):
+        stray = next(answer for answer in answers if answer in strays)
+        report("not-a-choice", f"the answer {stray!r} is not a choice", suggest(stray, choices), "answer")
     if len(choices) > 1 and set(answers) == set(choices):
         report("bad-entry", "every choice is an accepted answer", "Add a wrong one.", "choices")
     if framing.turns and framing.chat is False:
@@ -147,4 +148,4 @@ def _reworded(entry: Entry, text: str, roles: dict[Role, Span], location: Locati
 
 
 def _distinct(texts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(text.strip() for text in texts)) if texts else ()
+    return tuple(dict.fromkeys(composed(text.strip()) for text in texts)) if texts else ()

@@ -1,6 +1,5 @@
 """A spec to a `Program`: files read, entries lowered and reconciled, and every check that needs no model made."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,13 +8,15 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from cskspec.errors import Diagnostic, Location, SpecError
+from cskspec.spec.characters import INVISIBLE
 from cskspec.spec.data import Columns
 from cskspec.spec.digest import solver_digest
 from cskspec.spec.document import Document, Key
 from cskspec.spec.edit import Edit
 from cskspec.spec.entry import ROLES, Entry, Framing, Section
-from cskspec.spec.files import HashedFile, collector_paused, hashed, read_text
+from cskspec.spec.files import HashedFile, collector_paused, hashed, read_text, require_inside_root
 from cskspec.spec.gates import GATES, WIDE_SPILLOVER
+from cskspec.spec.limits import Problems
 from cskspec.spec.lowering import frame
 from cskspec.spec.probes import FACT_KINDS, PLAUSIBILITY_KINDS, metrics_of
 from cskspec.spec.reader import EntryReader
@@ -23,8 +24,6 @@ from cskspec.spec.repeats import reconcile
 from cskspec.spec.schema import DataFile, Item, ModelRef, Spec
 
 Content = TypeVar("Content")
-
-_INVISIBLE = re.compile("[\xa0\xad\u200b\u202f\ufeff]")
 
 
 class Requirement(NamedTuple):
@@ -84,10 +83,11 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
     for section, items in written.items():
         reader.read(section, items)
     whole = document.complete and not has_errors(reader.problems)
-    problems = [*document.problems, *reader.problems]
-    fix, keep, test = reconcile(reader.entries, problems)
-    problems = reader.with_skip_hint(problems)
-    problems.extend(_missing_roles(fix, spec.edit))
+    found = Problems()
+    found.extend([*document.problems, *reader.problems])
+    fix, keep, test = reconcile(reader.entries, found)
+    found.extend(_missing_roles(fix, spec.edit))
+    problems = reader.with_skip_hint(found)
     problems.extend(invisible_characters((*fix, *keep, *test)))
 
     limits = spec.require.model_dump(exclude_none=True)
@@ -107,6 +107,9 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
             return None
 
     statistics_text, editor = read_file("statistics_text", _read_corpus), read_file("editor", hashed)
+    base = tuple(map(reader.path_of, spec.base))
+    for index, patch in enumerate(base):
+        require_inside_root(patch, document.locate(("base", index)))
 
     return Program(
         file=document.file,
@@ -122,7 +125,7 @@ def _resolve(spec: Spec, document: Document, folder: Path) -> Program:
         columns=tuple(reader.columns),
         document=document,
         editor=editor,
-        base=tuple(map(reader.path_of, spec.base)),
+        base=base,
     )
 
 
@@ -160,10 +163,12 @@ def invisible_characters(entries: Iterable[Entry]) -> Iterator[Diagnostic]:
     """The first in each file. They come with text that was pasted, and give the model other tokens than were meant."""
     warned = set()
     for entry in entries:
-        found = _INVISIBLE.search("".join((entry.text, *entry.answers)))
+        texts = (entry.text, *entry.answers, *entry.choices, *(wording.text for wording in entry.also))
+        found = INVISIBLE.search("".join(texts))
         if found and entry.location.file not in warned:
             warned.add(entry.location.file)
-            message = f"this entry holds a {unicodedata.name(found[0]).lower()}, which the model reads as it stands"
+            name = unicodedata.name(found[0], "control character").lower()
+            message = f"this entry holds a {name}, which the model reads as it stands"
             hint = f"Unless it is meant, replace each U+{ord(found[0]):04X} in this file."
             yield Diagnostic("invisible-character", message, hint, entry.location, "warning")
 

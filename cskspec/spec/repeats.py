@@ -98,7 +98,7 @@ def _combined(first: Entry, second: Entry) -> Entry:
         first, second = second, first
     answers, match = first.answers, first.match
     if second.answers:
-        answers = tuple(answer for answer in answers if answer in second.answers)
+        answers = tuple(filter(set(second.answers).__contains__, answers))
         match = min(match, second.match, key=("exact", "prefix", "contains").index)
     roles = {**second.roles, **first.roles}
     token, times = first.token or second.token, first.times + second.times

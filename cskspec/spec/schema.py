@@ -10,7 +10,7 @@ from cskspec.spec.document import Document
 from cskspec.spec.edit import Edit
 from cskspec.spec.entry import Match, Probe, QuestionFormat
 from cskspec.spec.family import FamilyDescription
-from cskspec.spec.fields import Many, MaybeBlank, Section, Text, Texts, Truth, invalid, read_truth
+from cskspec.spec.fields import Many, MaybeBlank, Section, Several, Text, Texts, Truth, invalid, read_truth
 from cskspec.spec.gates import Require
 
 
@@ -71,7 +71,7 @@ class Task(Section):
     """By default (`auto`), the tokenizer's chat template is used if it has one."""
     system: MaybeBlank | None = None
     """A system prompt. An empty one removes it for an entry."""
-    messages: Many[Message] | None = None
+    messages: Several[Message] | None = None
     """The turns before the entry's own."""
     format: QuestionFormat | None = None
     """How a question and its choices are written into the prompt. By default (`auto`), as suits the model."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import islice
 from re import findall
 from reprlib import repr as brief
 from typing import Any, get_args
@@ -11,10 +12,13 @@ from pydantic_core import ErrorDetails
 
 from cskspec.errors import Diagnostic, Location
 from cskspec.spec.document import Document, Key, Map, Seq
-from cskspec.spec.limits import MAX_TEXT_LENGTH
+from cskspec.spec.limits import MAX_ITEMS, MAX_TEXT_LENGTH
 from cskspec.spec.schema import DataFile, Item, Spec
 
 _TAGS = ("<item>", "<file>", "<auto>", "<list>", "<rule>")  # pydantic names the branch of a union in an error's path
+_MOST_NAMED = 50
+# What other editors and data sets call our keys.
+_SYNONYMS = {"paraphrases": "also", "target": "answer", "question": "prompt", "options": "choices", "locality": "keep"}
 _LIST = "a list", "Write [a, b], or in YAML one item on each line after a dash."
 _KEYS = "a set of keys", "See the spec that `cskspec init` writes for the shape."
 _WHOLE_NUMBER = "a whole number", "Write digits only, such as 5."
@@ -37,7 +41,13 @@ def suggest(word: str, valid: Collection[str]) -> str:
     """A hint that names the nearest valid word, or else all of them."""
     if close := get_close_matches(word.lower()[:100], valid, n=1):
         return f"Did you mean {close[0]!r}?"
-    return f"Use one of: {', '.join(valid)}."
+    return f"Use one of: {', '.join(islice(valid, _MOST_NAMED))}{', ...' if len(valid) > _MOST_NAMED else '.'}"
+
+
+def _suggest_key(word: str, valid: Collection[str]) -> str:
+    synonyms = [other for other, ours in _SYNONYMS.items() if ours in valid]
+    close = get_close_matches(word.lower()[:100], [*valid, *synonyms], n=1)
+    return suggest(_SYNONYMS[close[0]] if close and close[0] in synonyms else word, valid)
 
 
 def validate(document: Document) -> Spec:
@@ -100,12 +110,14 @@ def explain(error: ErrorDetails, model: type[BaseModel], location: Location) -> 
     if "hint" in context:
         return Diagnostic(kind, context["message"], context["hint"], location)
     if kind == "extra_forbidden":
-        hint = suggest(name, _keys_beside(error["loc"], model))
+        hint = _suggest_key(name, _keys_beside(error["loc"], model))
         if given is None and not hint.startswith("Did"):
             hint = f"If this is the rest of a text with a comma, put quotes around the text. {hint}"
         return Diagnostic("unknown-key", f"unknown key {brief(name)}", hint, location)
     if kind == "missing":
         return Diagnostic("missing-key", f"`{name}` is incomplete or missing", f"Add `{name}`. {_KEYS[1]}", location)
+    if kind == "too_long" and context["max_length"] == MAX_ITEMS:
+        return Diagnostic("too-large", f"`{name}` has more than {MAX_ITEMS:,} items", "Use fewer.", location)
     if kind == "literal_error":
         valid = [word.lower() for word in findall(r"\w+", context["expected"]) if word != "or"]
         expected, hint = f"one of {', '.join(valid)}", suggest(str(given) if isinstance(given, str) else "", valid)

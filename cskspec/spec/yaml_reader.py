@@ -19,22 +19,40 @@ YAML_LINE_BREAK = re.compile(f"[{_BREAKS}]")
 _COMMENT = re.compile(f"#[^{_BREAKS}]*")
 _CUT_AT_HASH = re.compile(r"[ \t]+#[^\s#]")
 _CUT_AT_COMMA = re.compile(r"(?<=\d),\d{3}\b")
+_PASTED_SPACE = re.compile(r"^[ -]*+(?:\w++:)?\xa0", re.MULTILINE)
 _QUOTE_HINT = "Put quotes around text that starts with a symbol, such as [ or {, or holds ': '. Indent with spaces."
 
 
 def read_yaml(text: str, file: str) -> Document:
     try:
+        return _parse(text, file)
+    except SpecError as error:
+        if error.diagnostics[-1].code != "syntax" or not (found := _PASTED_SPACE.search(text)):
+            raise
+        message = "this is a no-break space, which YAML does not take for a space"
+        pasted = Diagnostic("syntax", message, "Replace each U+00A0 with a space.", _place(text, found.end() - 1, file))
+        raise SpecError(pasted, *error.diagnostics) from None
+
+
+def _place(text: str, index: int, file: str) -> Location:
+    return Location(file, text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index))
+
+
+def _parse(text: str, file: str) -> Document:
+    try:
         return _Reader(text, file).read()
     except yaml.MarkedYAMLError as error:
         message, mark = error.problem or "this is not YAML", error.problem_mark
-        if error.context and error.context_mark:
+        if mark and "cannot start any token" in message:
+            message = f"nothing in YAML starts with {text[mark.index : mark.index + 1]!r}"
+        elif error.context and error.context_mark:
             message += f" ({error.context} from line {error.context_mark.line + 1})"
         location = Location(file, mark.line + 1, mark.column + 1) if mark else Location(file)
         raise SpecError(Diagnostic("syntax", message, _QUOTE_HINT, location)) from None
     except yaml.reader.ReaderError:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         start = found.start() if found else 0
-        location = Location(file, text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start))
+        location = _place(text, start, file)
         message = f"YAML does not allow the character {text[start]!r}"
         raise SpecError(Diagnostic("syntax", message, "Remove it, and save the file as UTF-8.", location)) from None
 

@@ -37,7 +37,7 @@ def _block(node: Map | Seq, topic: str, line: int, indent: str) -> Iterator[Line
         start = max(line, place[0])
         if not isinstance(item, Map):
             yield Line(start, f"{indent}- {_flow(item, topic)}")
-        elif len(item) > 1 and (text := _on_one_line(f"{indent}-", item, topic, start)):
+        elif len(_pairs(item, topic)) > 1 and (text := _on_one_line(f"{indent}-", item, topic, start)):
             yield Line(start, text)
         else:
             first, *rest = _block(item, topic, start, indent + "  ")

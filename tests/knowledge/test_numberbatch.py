@@ -21,7 +21,7 @@ def test_a_missing_phrase_is_the_mean_of_its_words(tmp_path, prefix, name):
 
 @pytest.mark.parametrize(
     ("content", "fault"),
-    [("ice 1 2\n", ":1:1: unknown-format"), ("1 3\nice 1 2\n", ":2:1: bad-row"), ("1 1\nice x\n", ":2:1: bad-row")],
+    [("ice 1 2\n", ":1:1: unknown-format"), ("1 3\nice 1 2\n", ":2:1: bad-row"), ("\n1 1\nice x\n", ":3:1: bad-row")],
 )
 def test_another_kind_of_file_is_refused(tmp_path, content, fault):
     (tmp_path / "vectors.txt").write_text(content)

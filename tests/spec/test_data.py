@@ -1,7 +1,7 @@
 import pytest
 
 from cskspec.errors import SpecError
-from cskspec.spec import load_spec, read_statements
+from cskspec.spec import read_statements
 
 FIX = "model: m\nfix:\n  - file: {}\n"
 KEEP = "model: m\nfix: [{{statement: x, label: true}}]\nkeep: [{{file: {}}}]\n"
@@ -14,6 +14,14 @@ KEEP = "model: m\nfix: [{{statement: x, label: true}}]\nkeep: [{{file: {}}}]\n"
         ("a.csv", "\ufeffStatement ;LABEL\r\nIce, cold;TRUE\r\n;\r\n\r\nCafé is blue;No\r\n", [2, 5]),
         ("a.csv", 'My claims, 2024\n\nid,prompt,label,\n1,"Ice, cold",1,"two\nlines"\n2,Café is blue,0.0,\n', [4, 6]),
         ("a.csv", 'sep=,\nstatement, label\n"Ice, cold", yes\nCafé is blue, no', [3, 4]),
+        ("a.csv", 'statement,label\r"Ice, cold",T\r\ufeffstatement,label\rCafe\u0301 is blue,F\r', [2, 4]),
+        ("a.csv", "```\n| statement | label |\n|:---|---|\n| Ice, cold | 1 |\n| Café is blue | 0 |\n```", [4, 5]),
+        (
+            "a.json",
+            '{\n "prompt": "Ice, cold", "label": 1\n}\n{\n "prompt": "Caf\\u00e9 is blue", "label": 0\n}',
+            [1, 4],
+        ),
+        ("a.jsonl", '{"prompt": "Ice, cold", "label": 1}\n\ufeff{"prompt": "Cafe\\u0301 is blue", "label": 0}', [1, 2]),
         ("a.TSV", "label\tstatement\n1\tIce, cold\n0\tCafé is blue\n", [2, 3]),
         ("a.json", '[\n{"prompt": "Ice, cold",\n"label": 1},\n{"prompt": "Café is blue", "label": " False"}]', [2, 4]),
         ("a.jsonl", '{"statement": "Ice, cold", "label": true}\n\n{"statement": "Café is blue", "label": 0}', [1, 3]),
@@ -38,6 +46,10 @@ def test_files_as_people_save_them(write, name, content, lines):
         ("a.csv", "statement,label,subject\na,1,b\n", "role-not-found", 2),
         ("a.csv", "statement,label\ncafé,1\n".encode("cp1252"), "not-utf8", 2),
         ("a.csv", "statement,label\na,1\n".encode("utf-16"), "not-utf8", 1),
+        ("a.csv", "statement,label\na,1\n".encode("utf-16-le"), "not-utf8", 1),
+        ("a.csv", "prompt,answer\na,\"['b', 'c']\"\n", "bad-value", 2),
+        ("a.json", '{\n "data": [\n  {"statement": "a", "label": 1}\n ]\n}', "missing-column", 1),
+        ("a.json", '```json\n[\n{"statement": "a", "label": 1}\n]\n```', "syntax", 1),
         ("a.json", '[{"statement": "a", "label": 1},\n{"statement": }]', "syntax", 2),
         ("a.json", '[\n{"statement": "a", "label": 1, "label": 0}]', "syntax", 2),
         ("a.json", '[\n"a"]', "bad-row", 2),
@@ -106,18 +118,18 @@ def test_training_data_must_be_labelled_statements(write, name, content, code):
         read_statements(write(name, content))
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "content"),
-    [
-        ("tables", "a.csv", "statement,label\n" + "a,1\n" * 4),
-        ("tables", "a.jsonl", "{}\n" * 4),
-        ("tables", "a.json", "[{}, {}, {}, {}]"),
-        ("yaml_reader", "a.yaml", "keep: [a, a, a, a]"),
-        ("dsl_reader", "a.csk", 'keep "a"\n' * 4),
-        ("reader", "a.yaml", "model: m\nfix: [a, b]\nkeep: [c, d]"),
-    ],
-)
-def test_too_many_entries_are_refused(write, monkeypatch, module, name, content):
-    monkeypatch.setattr(f"cskspec.spec.{module}.MAX_ENTRIES", 3)
-    with pytest.raises(SpecError, match="too-large"):
-        (read_statements if module == "tables" else load_spec)(write(name, content))
+@pytest.mark.parametrize("cell", ["a | it's", '"[""a"", ""it\'s""]"', '"[\'a\', ""it\'s""]"', "['a' 'it\\'s']"])
+def test_lists_are_read_as_people_and_data_frames_write_them(write, program, cell):
+    write("a.csv", f"prompt,choices,answer,also,token\nb,{cell},a,{cell},Last \n")
+    [entry] = program(FIX.format("a.csv")).fix
+    assert (entry.choices, [each.text for each in entry.also], entry.token) == (("a", "it's"), ["a", "it's"], "last")
+
+
+def test_a_tsv_of_one_column_may_hold_commas(write, program):
+    write("a.tsv", "statement\nIce, cold\n")
+    assert [entry.text for entry in program(KEEP.format("a.tsv")).keep] == ["Ice, cold"]
+
+
+def test_only_a_row_of_furniture_is_passed_over(write, program):
+    write("a.csv", "prompt,answer\n```,python\n---,rule\nprompt,text\nprompt,answer\n")
+    assert [entry.answers for entry in program(FIX.format("a.csv")).fix] == [("python",), ("rule",), ("text",)]

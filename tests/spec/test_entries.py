@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 
 from cskspec.spec.entry import Framing, Turn
@@ -176,3 +178,17 @@ def test_a_test_that_the_solver_sees_is_not_held_out(program):
 def test_a_pasted_no_break_space_gets_one_warning(program):
     [warning] = program(spec("{statement: Ice\xa0is cold, label: true}", "{prompt: a, answer: b\xa0c}")).warnings
     assert (warning.code, warning.location.line) == ("invisible-character", 3) and "U+00A0" in warning.hint
+
+
+@pytest.mark.parametrize("character", ["\\e", "\\0", "\\u202e", "\\ufffd"])
+@pytest.mark.parametrize("fields", ['also: ["a%sb"]', 'choices: [x, "a%sb"]'])
+def test_so_does_a_control_or_damaged_character_anywhere_in_an_entry(program, fields, character):
+    [warning] = program(spec(f"{{prompt: p, answer: x, {fields % character}}}")).warnings
+    assert warning.code == "invisible-character"
+
+
+def test_accents_that_were_saved_apart_are_joined_and_nothing_else_is_respelled(program):
+    text = spec("{prompt: Café が 한, subject: Café, answer: né, choices: [né, ü], system: é, also: [Zoë]}")
+    assert program(unicodedata.normalize("NFD", text)).digest == program(text).digest
+    typed = "\u09df x\u00b2"  # NFC would split the first, and NFKC flatten the second
+    assert program(spec(f"{{statement: {typed}, label: true}}")).fix[0].text == typed

@@ -94,3 +94,8 @@ def test_the_manual_lists_every_gate_with_its_default():
     for name, gate in GATES.items():
         if gate.default is not None:
             assert f"| `{name}` | {gate.direction.replace('_', ' ')} {gate.default * 100:g}% |" in MANUAL
+
+
+def test_an_entry_that_loses_an_empty_key_is_tidy_at_once(write):
+    tidy = format_spec(write("spec.yaml", "model: m\nfix:\n  - {prompt: a, answer: }\n"))
+    assert format_spec(write("spec.yaml", tidy)) == tidy

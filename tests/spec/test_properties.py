@@ -3,6 +3,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cskspec.errors import SpecError
+from cskspec.knowledge.triples import read_triples
+from cskspec.questions import read_questions
 from cskspec.spec import format_spec, load_spec, read_statements, write_spec
 from cskspec.spec.load import read_document
 from cskspec.spec.validation import validate
@@ -91,4 +93,5 @@ def test_any_spec_text_gives_a_result_or_a_located_error(write, syntax, data):
 @given(data=st.data())
 def test_any_data_file_gives_a_result_or_a_located_error(write, name, data):
     content = data.draw(damaged(st.just(DATA[name])) | st.binary(max_size=20))
-    assert_result_or_located_error(read_statements, write(name, content))
+    for read in (read_statements, read_questions, lambda path: [*read_triples(path), "the end"]):
+        assert_result_or_located_error(read, write(name, content))

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from cskspec.errors import Location, SpecError
+from cskspec.errors import Location
 from cskspec.spec import LayerRule, load_spec
-from cskspec.spec.limits import MAX_FILE_BYTES, MAX_TEXT_LENGTH
+from cskspec.spec.limits import MAX_TEXT_LENGTH
 
 HEAD = "model: m\nfix: [{statement: Ice is cold, label: true}]\n"
 
@@ -38,6 +38,7 @@ def test_every_mistake_is_reported_at_once_in_order(errors):
     ("line", "nearest"),
     [
         ("kepe: []", "keep"),
+        ("keep: [{statement: a, paraphases: [b]}]", "also"),
         ("edit: {layers: {rule: earliest, windw: 3}}", "window"),
         ("task: {messages: [{role: user, content: a, rol: b}]}", "role"),
         ("keep: [{file: a.csv, colums: {}}]", "columns"),
@@ -105,11 +106,23 @@ def test_broken_or_outsize_yaml_is_refused(errors, text, code):
     assert error.code == code and error.location.line >= 3
 
 
-def test_an_outsize_file_is_refused_unread(write):
-    with write("big.yaml", "").open("wb") as file:
-        file.truncate(MAX_FILE_BYTES + 1)
-    with pytest.raises(SpecError, match="too-large"):
-        load_spec("big.yaml")
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("edit:\n\tseed: 1", 4, "starts with '\\t'"),
+        ("# é\n```", 4, "starts with '`'"),
+        ("keep:\xa0[a]\nedit:", 3, "no-break space"),
+        ("keep: [held-out.csv]", 3, "would be read as a statement"),
+        ("test:\n  - statement:Ice is wet", 4, "would be read as a statement"),
+    ],
+)
+def test_a_slip_in_typing_or_pasting_is_named(errors, text, line, words):
+    error = errors(HEAD + text)[0]
+    assert error.location.line == line and words in error.message
+
+
+def test_a_label_of_no_is_false(program):
+    assert program("model: m\nfix: [{statement: No, label: no}]").fix[0].label is False
 
 
 def test_aliases_and_empty_sections_work(program):

@@ -1,6 +1,8 @@
 """What a layer's MLP sees of some inputs, and how much their answers depend on what it puts out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -14,6 +16,7 @@ from cskspec.prompts.encoder import Encoder
 from cskspec.score.readout import CaseBatch, case_batches, text_log_probabilities
 
 Job = TypeVar("Job")
+Place = TypeVar("Place")
 
 
 class Probe(NamedTuple):
@@ -38,6 +41,23 @@ def probe_texts(runner: Runner, encoder: Encoder, texts: Sequence[Tokens], layer
     )
 
 
+def probe_at(
+    places: Iterable[Place],
+    tapped: Callable[[Mapping[Place, Tap]], AbstractContextManager[None]],
+    measure: Callable[[], Tensor],
+) -> dict[Place, Probe]:
+    """One pass: what goes into each place that a runner can tap, and the measure's gradient by what comes out."""
+    keys, nudges = {}, {}
+
+    def tap(place: Place, inputs: Tensor, outputs: Tensor) -> Tensor:
+        keys[place], nudges[place] = inputs.detach(), torch.zeros_like(outputs, requires_grad=True)
+        return outputs + nudges[place]
+
+    with torch.enable_grad(), tapped({place: partial(tap, place) for place in places}):
+        gradients = torch.autograd.grad(measure().sum(), list(nudges.values()))
+    return {place: Probe(keys[place], each) for place, each in zip(nudges, gradients, strict=True)}
+
+
 def _probe(
     runner: Runner,
     layers: Sequence[int],
@@ -46,18 +66,8 @@ def _probe(
     description: str | None = None,
 ) -> dict[int, Probe]:
     def one_batch(job: Job) -> dict[int, Probe]:
-        keys, nudges = {}, {}
-
-        def watch(layer: int) -> Tap:
-            def tap(inputs: Tensor, outputs: Tensor) -> Tensor:
-                keys[layer], nudges[layer] = inputs.detach(), torch.zeros_like(outputs, requires_grad=True)
-                return outputs + nudges[layer]
-
-            return tap
-
-        with torch.enable_grad(), runner.tapped("projection", {layer: watch(layer) for layer in layers}):
-            gradients = torch.autograd.grad(measure(job).sum(), list(nudges.values()))
-        return {layer: Probe(keys[layer].cpu(), each.cpu()) for layer, each in zip(nudges, gradients, strict=True)}
+        probes = probe_at(layers, partial(runner.tapped, "projection"), partial(measure, job))
+        return {layer: Probe(keys.cpu(), gradients.cpu()) for layer, (keys, gradients) in probes.items()}
 
     results = team.each(one_batch, jobs, description)
     return {

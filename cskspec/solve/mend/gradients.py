@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from cskspec.engine.forest import Forest
-from cskspec.engine.runner import Runner, Tap
+from cskspec.engine.runner import Runner
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
 from cskspec.score.readout import Readout
 from cskspec.solve.change import Change, adding
 from cskspec.solve.mend.editor import Terms
+from cskspec.solve.probe import probe_at
 
 
 class Answers:
@@ -38,22 +39,12 @@ class Answers:
 
 
 def gradients_of(runner: Runner, answers: Answers, names: Sequence[str]) -> dict[str, Terms]:
-    inputs, nudges = {}, {}
+    def terms(inputs: Tensor, pulls: Tensor) -> Terms:
+        """Padding has no gradient, and must not gain one by being standardised."""
+        return Terms(*(rows[pulls.any(1)].to(runner.device, torch.float32) for rows in (pulls, inputs)))
 
-    def watch(name: str) -> Tap:
-        def tap(rows: Tensor, outputs: Tensor) -> Tensor:
-            inputs[name], nudges[name] = rows.detach(), torch.zeros_like(outputs, requires_grad=True)
-            return outputs + nudges[name]
-
-        return tap
-
-    with torch.enable_grad(), runner.tapped_modules({name: watch(name) for name in names}):
-        pulls = torch.autograd.grad(answers.log_probabilities().sum(), [nudges[name] for name in names])
-    # Padding has no gradient, and must not gain one by being standardised.
-    return {
-        name: Terms(*(rows[pull.any(1)].to(runner.device, torch.float32) for rows in (pull, inputs[name])))
-        for name, pull in zip(names, pulls, strict=True)
-    }
+    probes = probe_at(names, runner.tapped_modules, answers.log_probabilities)
+    return {name: terms(*probes[name]) for name in names}
 
 
 def edited_by(runner: Runner, changes: Mapping[str, Change]) -> AbstractContextManager[None]:

@@ -21,7 +21,8 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from cskspec.analysis.coalitions import evaluations_for, keeping, log_odds, words_of
 from cskspec.analysis.explanations import IMPORTANT
-from cskspec.analysis.respondent import Queue, Respondent
+from cskspec.analysis.queue import Queue
+from cskspec.analysis.respondent import Respondent
 from cskspec.prompts.formats import FORMATS
 from cskspec.questions import read_questions
 from cskspec.spec import Task

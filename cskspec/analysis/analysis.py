@@ -14,7 +14,7 @@ from cskspec.analysis.clusters import cluster
 from cskspec.analysis.drafting import DraftSpec, draft_spec
 from cskspec.analysis.explanations import Explanation, explanation_from
 from cskspec.analysis.geometry import nearest, standardised
-from cskspec.analysis.layout import Layout, Supervision, lay_out
+from cskspec.analysis.layout import Layout, Supervision, lay_out, sketch
 from cskspec.analysis.material import ROWS, Material, Row, distinct_texts
 from cskspec.analysis.reducer import Reducer
 from cskspec.analysis.remembering import Array, Memo
@@ -52,7 +52,8 @@ class Analysis:
 
     def __init__(self, material: Material, respondent: Respondent, reducer: Reducer, patch: Path | None = None) -> None:
         self._material, self._respondent, self._reducer, self._memo = material, respondent, reducer, Memo()
-        self.model_name, self.patch = respondent.queue.checkpoint.name, patch
+        self.checkpoint, self.patch = respondent.queue.checkpoint, patch
+        self.model_name = self.checkpoint.name
         self.data_name = material.data.name
         self.knowledge_name = material.knowledge_file.name if material.knowledge_file else None
         self.questions, self.groundings = material.questions, material.groundings
@@ -93,8 +94,20 @@ class Analysis:
         pairs = zip(self.answers, other.answers, strict=True)
         return [index for index, (ours, theirs) in enumerate(pairs) if ours.choice != theirs.choice]
 
-    def layout(self, by: Supervision = "plain", transformed: bool = False) -> Layout:
-        """`transformed` shows the stems under the map of `alignment`, if there were enough right answers for one."""
+    @property
+    def is_compiling(self) -> bool:
+        """Whether UMAP is still being compiled, which takes over a minute on a new install."""
+        return self._reducer.is_compiling
+
+    def layout(self, by: Supervision = "plain", transformed: bool = False, *, wait: bool = True) -> Layout:
+        """`transformed` shows the stems under the map of `alignment`, if there were enough right answers for one.
+
+        Without `wait`, the layout is a provisional one while UMAP is being compiled.
+        """
+        embeddings, mapped = self._embeddings(), self._mapped() if transformed else None
+        stems, targets = embeddings["stem"] if mapped is None else mapped[0], embeddings["target"]
+        if self.is_compiling and not wait:
+            return self._memo.get(("sketch", transformed), lambda: sketch(stems, targets))
 
         def project() -> Layout:
             labels: dict[Supervision, Sequence[Hashable]] = {
@@ -102,9 +115,7 @@ class Analysis:
                 "correctness": self._right.tolist(),
                 "relation": self._relations,
             }
-            embeddings, mapped = self._embeddings(), self._mapped() if transformed else None
-            stems = embeddings["stem"] if mapped is None else mapped[0]
-            return lay_out(self._reducer, stems, embeddings["target"], labels[by])
+            return lay_out(self._reducer, stems, targets, labels[by])
 
         return self._memo.get(("layout", by, transformed), project)
 
@@ -174,8 +185,7 @@ class Analysis:
     ) -> DraftSpec:
         """A spec, for `folder`, that demands the right answers. By default all the other questions are its tests."""
         test = self.questions if test is None else test
-        checkpoint = self._respondent.queue.checkpoint
-        return draft_spec(self._material, checkpoint, Path(folder), fix, keep, test, edit or Edit())
+        return draft_spec(self._material, self.checkpoint, Path(folder), fix, keep, test, edit or Edit())
 
     def _members(self, selection: Selection) -> list[int]:
         return list(range(len(self.questions)) if selection is None else selection)

@@ -73,8 +73,12 @@ def _unseen(test: Sequence[Question], given: Sequence[Question], key: Callable[[
     return [question for question, own in zip(test, keys, strict=True) if times[own] == 1]
 
 
+def path_from(folder: Path, path: Path) -> str:
+    """As a spec in `folder` names it. The dot keeps it from being taken for a hub id."""
+    relative = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return relative if relative.startswith("..") else f"./{relative}"
+
+
 def _name_from(folder: Path, checkpoint: Checkpoint) -> str:
-    if not Path(checkpoint.name).expanduser().is_dir():
-        return checkpoint.name  # a hub id
-    path = Path(os.path.relpath(checkpoint.folder, folder.resolve())).as_posix()
-    return path if path.startswith(".") else f"./{path}"
+    is_local = Path(checkpoint.name).expanduser().is_dir()
+    return path_from(folder, checkpoint.folder) if is_local else checkpoint.name

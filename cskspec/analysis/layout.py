@@ -7,12 +7,14 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import orthogonal_procrustes
 
 from cskspec.analysis.reducer import NEIGHBOURS, UNLABELLED, Reducer
 from cskspec.analysis.remembering import Array, array_hash, cached_array
 from cskspec.storage import cache
 
 Supervision = Literal["plain", "correctness", "relation"]
+Points = list[tuple[float, float]]
 
 _SPREAD = 0.004  # of the page, by which equal points are moved apart
 
@@ -21,18 +23,26 @@ _SPREAD = 0.004  # of the page, by which equal points are moved apart
 class Layout:
     """A point for each question in each plot, within 0 and 1."""
 
-    stems: list[tuple[float, float]]
-    targets: list[tuple[float, float]]
+    stems: Points
+    targets: Points
+    provisional: bool = False  # principal components, which stand in until UMAP is compiled
 
 
 def lay_out(reducer: Reducer, stems: Array, targets: Array, labels: Sequence[Hashable | None]) -> Layout:
     """From unit vectors. Points with one label are drawn together; None is no label."""
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels)) if label is not None}
     classes = np.array([numbers.get(label, UNLABELLED) if len(numbers) > 1 else UNLABELLED for label in labels])
-    left, right = (_centred(_projected(reducer, vectors, classes)) for vectors in (stems, targets))
-    # UMAP's axes mean nothing, so the stems are turned to face the answers' way. Turning changes no distance.
-    turn, _, back = np.linalg.svd(left.T @ right)
-    return Layout(_on_page(left @ turn @ back), _on_page(right))
+    return Layout(*_side_by_side(_projected(reducer, stems, classes), _projected(reducer, targets, classes)))
+
+
+def sketch(stems: Array, targets: Array) -> Layout:
+    return Layout(*_side_by_side(_components(stems), _components(targets)), provisional=True)
+
+
+def _side_by_side(stems: Array, targets: Array) -> tuple[Points, Points]:
+    """The axes mean nothing, so the stems are turned to face the answers' way. Turning changes no distance."""
+    turn, _ = orthogonal_procrustes(_centred(stems), _centred(targets))
+    return _on_page(stems @ turn), _on_page(targets)
 
 
 def _projected(reducer: Reducer, vectors: Array, classes: NDArray[np.int_]) -> Array:
@@ -65,7 +75,7 @@ def _centred(points: Array) -> Array:
     return centred
 
 
-def _on_page(points: Array) -> list[tuple[float, float]]:
+def _on_page(points: Array) -> Points:
     """In the middle of the unit square, with both axes at one scale."""
     low, high = points.min(0), points.max(0)
     placed = (points - (low + high) / 2) / ((high - low).max() or 1) + 0.5

@@ -35,6 +35,10 @@ class Reducer:
             command, quiet = [sys.executable, "-P", "-c", _REHEARSAL], subprocess.DEVNULL
             self._rehearsal = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
 
+    @property
+    def is_compiling(self) -> bool:
+        return self._rehearsal is not None and self._rehearsal.poll() is None
+
     def project(self, vectors: Array, classes: NDArray[np.int_]) -> Array:
         """More than `NEIGHBOURS` unit vectors, in two dimensions. Those of one class are drawn together."""
         with track("Projecting", 1) as advance:

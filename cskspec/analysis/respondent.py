@@ -1,7 +1,6 @@
 """A model, with or without a patch, that any thread may ask. It is loaded only when the cache has no answer."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -9,19 +8,18 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from cskspec.analysis.coalitions import plan_for
+from cskspec.analysis.queue import Queue, Result
 from cskspec.analysis.remembering import Array, cached_array, load_array
-from cskspec.errors import Diagnostic, RunError, SpecError
+from cskspec.errors import Diagnostic, SpecError
 from cskspec.progress import track
 from cskspec.spec import Entry
 from cskspec.storage import cache
-from cskspec.storage.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
     from cskspec.analysis.desk import Desk
     from cskspec.patch.file import Patch
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Attributions take many minutes, so only the code that decides them makes them stale.
 _MADE_BY = (
@@ -34,33 +32,6 @@ _MADE_BY = (
     "analysis/respondent.py",
     "analysis/shapley.py",
 )
-
-
-class Queue:
-    """Jobs run one at a time in the order of their coming, so a short one never waits for the whole of a long one."""
-
-    def __init__(self, checkpoint: Checkpoint, device: str | None) -> None:
-        self.checkpoint, self.device = checkpoint, device
-        self._thread = ThreadPoolExecutor(1, "cskspec-model")
-        self._desk: Desk | None = None
-
-    def run(self, patch: "Patch | None", job: "Callable[[Desk], Result]") -> Result:
-        try:
-            future = self._thread.submit(lambda: job(self._desk_with(patch)))
-        except RuntimeError:
-            raise RunError(Diagnostic("closed", "this analysis has been closed", "Open it again.")) from None
-        return future.result()
-
-    def close(self) -> None:
-        self._thread.shutdown()
-        self._desk = None
-
-    def _desk_with(self, patch: "Patch | None") -> "Desk":
-        from cskspec.analysis.desk import Desk  # imports torch
-
-        self._desk = self._desk or Desk(self.checkpoint, self.device)
-        self._desk.wear(patch)
-        return self._desk
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""`cskspec diagnose`, and the options that it shares with the studio."""
+"""`cskspec diagnose`, and the options and set-up that it shares with the studio."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,6 +50,14 @@ def task_from(template: str | None, labels: tuple[str, str] | None, prompt_forma
         raise cskspec.SpecError(*(replace(problem, location=None) for problem in problems)) from None
 
 
+def share_cores() -> None:
+    """Before torch is imported. An analysis runs beside UMAP's compiler, and the studio's beside a browser too.
+
+    By default each of torch's threads spins for milliseconds whenever another has lost its core.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+
+
 @app.command()
 def diagnose(
     model: ModelName,
@@ -68,6 +77,7 @@ def diagnose(
     from cskspec.report.terminal import print_diagnostics
     from cskspec.report.wording import counted
 
+    share_cores()
     with working(output, "text"):
         found = cskspec.diagnose(
             model,

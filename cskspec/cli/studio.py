@@ -9,7 +9,7 @@ import typer
 
 import cskspec
 from cskspec.cli.common import Device, app, say, working
-from cskspec.cli.diagnose import Data, KnowledgeFile, Labels, PromptFormat, Template, Vectors, task_from
+from cskspec.cli.diagnose import Data, KnowledgeFile, Labels, PromptFormat, Template, Vectors, share_cores, task_from
 from cskspec.studio import FOLDER, PORT
 
 
@@ -31,6 +31,7 @@ def studio(
     device: Device = None,
 ) -> None:
     """Find a model's mistakes in a local web page, and compile them away."""
+    share_cores()
     opening = cskspec.open_studio(
         model,
         data,

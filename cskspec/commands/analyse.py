@@ -40,8 +40,9 @@ def analyse(
     from cskspec.analysis import Analysis
     from cskspec.analysis.material import Material
     from cskspec.analysis.meanings import SENTENCE_MODEL, require_source
+    from cskspec.analysis.queue import Queue
     from cskspec.analysis.reducer import NEIGHBOURS, Reducer
-    from cskspec.analysis.respondent import Queue, Respondent
+    from cskspec.analysis.respondent import Respondent
     from cskspec.questions import EXAMPLE_KNOWLEDGE, EXAMPLE_QUESTIONS, read_questions
 
     if data is None:

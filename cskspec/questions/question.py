@@ -60,7 +60,9 @@ class Question:
     def edited(self, text: str, choices: Sequence[str] | None = None, answer: str | None = None) -> "Question":
         """The question as a user has changed it. A choice that is rewritten in its place stays the right one."""
         choices = self.choices if choices is None else [choice.strip() for choice in choices]
-        answers = [answer] if answer else [each for each in self.answers if each in choices]
+        answers = [each for each in self.answers if each in choices]
+        if answer and [answer] != answers[:1]:  # otherwise the other right answers stay right
+            answers = [answer]
         if not answers and len(choices) == len(self.choices):
             answers = [choices[self.answer]]
         fields = self._settings()

@@ -1,26 +1,30 @@
 """Fills in the attributions behind the page, beginning with the questions that the user is looking at."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
-from threading import Condition, Thread
+from threading import Condition
 
 from cskspec.analysis import Analysis
 from cskspec.errors import CskspecError, Diagnostic
 from cskspec.studio import GRACE_SECONDS
+from cskspec.studio.job import Job
 from cskspec.studio.tasks import Tasks
 
 
 class Attributor:
     def __init__(self, analysis: Analysis, tasks: Tasks) -> None:
         self.is_paused = False
-        self.problems: tuple[Diagnostic, ...] = ()  # that ended the work
         self._changed = Condition()
         self._holds = 0
         self._is_closed = False
         self.focus(analysis, ())
-        self._thread = Thread(target=self._work, args=(analysis, tasks), name="attributor", daemon=True)
-        self._thread.start()
+        self._job = Job("attributions", lambda: self._work(analysis), tasks)
+
+    @property
+    def problems(self) -> tuple[Diagnostic, ...]:
+        """Those that ended the work."""
+        return self._job.problems
 
     def focus(self, analysis: Analysis, first: Sequence[int]) -> None:
         """Turn to this model, and take these questions before the others."""
@@ -47,23 +51,20 @@ class Attributor:
         with self._changed:
             self._is_closed = True
             self._changed.notify()
-        self._thread.join(GRACE_SECONDS)
+        self._job.close(GRACE_SECONDS)
 
     def _hold(self, change: int) -> None:
         with self._changed:
             self._holds += change
             self._changed.notify()
 
-    def _work(self, base: Analysis, tasks: Tasks) -> None:
-        try:
-            with tasks.shown():
-                base.layout()  # the first view comes first
-                base.prepare()
-                while turn := self._next():
-                    analysis, index = turn
-                    analysis.explain([index])
-        except CskspecError as error:
-            self.problems = error.diagnostics
+    def _work(self, base: Analysis) -> None:
+        with suppress(CskspecError):  # attributions need none of this, and the view that does will say what is wrong
+            base.layout(wait=False)  # the first view comes first
+            base.prepare()
+        while turn := self._next():
+            analysis, index = turn
+            analysis.explain([index])
 
     def _next(self) -> tuple[Analysis, int] | None:
         """Wait until there is a question to explain, or until the end."""

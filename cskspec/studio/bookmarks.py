@@ -18,7 +18,7 @@ class Bookmark(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
     id: str
-    source: str  # the id of the question in the data, which is another only if the user edited it
+    source: str  # the id of the question in the data, which the user may have edited
     text: str
     choices: tuple[str, ...]
     answer: str
@@ -30,7 +30,9 @@ class Bookmark(BaseModel):
         )
 
     def question(self, source: Question) -> Question:
-        return source if self.id == self.source else source.edited(self.text, self.choices, self.answer)
+        """An id leaves out the order of the choices, which may be all that the user changed."""
+        is_unedited = (self.id, self.choices) == (source.id, source.choices)
+        return source if is_unedited else source.edited(self.text, self.choices, self.answer)
 
 
 class _File(BaseModel):
@@ -46,9 +48,12 @@ class Bookmarks:
 
     def read(self) -> list[Bookmark]:
         """Oldest first. A file that cannot be understood is an error, and so is never written over."""
+        place = Location(str(self._path))
+        if self._path.is_symlink():  # as a folder from someone else's repository may have
+            hint = "Put the file itself there, or name its folder with --folder."
+            raise SpecError(Diagnostic("bookmarks-linked", "this is a link, which may lead anywhere", hint, place))
         if not self._path.exists():
             return []
-        place = Location(str(self._path))
         try:
             return _File.model_validate_json(read_text(self._path, place)).bookmarks
         except ValidationError as error:

@@ -1,11 +1,11 @@
 """The calls behind the editing view: bookmarks, the spec that they make, and its verdict."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cskspec.analysis import Analysis, DraftSpec, Instance
+from cskspec.analysis.drafting import path_from
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.questions import Question
 from cskspec.report import wording
@@ -49,6 +49,7 @@ def bookmarks(session: Session, query: queries.Query) -> list[Reply]:
         return {
             **dict(marked.bookmark),
             "index": marked.index,
+            "edited": marked.question is not session.base.questions[marked.index],
             "relation": base.grounding.relation,
             "base": said(base),
             "patched": session.patched and said(_asked(session.patched, marked.question)),
@@ -110,6 +111,7 @@ def _verdict(report: Report) -> Reply:
         "summary": wording.summary(report),
         "patch": f"{wording.patch_summary(report)}, in {wording.duration(report.seconds['total'])}",
         "gates": gates,
+        "heeds_keep": report.method != "mend",
         "advice": report.advice,
         "warnings": report.warnings,
     }
@@ -124,7 +126,9 @@ def _marked(session: Session) -> list[Marked]:
 
 def _asked(analysis: Analysis, question: Question) -> Instance:
     index = analysis.index_of.get(question.id)
-    return analysis.probe(question) if index is None else analysis.instance(index)
+    if index is None or analysis.questions[index].choices != question.choices:
+        return analysis.probe(question)
+    return analysis.instance(index)
 
 
 def _drafter(session: Session, settings: queries.Settings, marked: Sequence[Marked]) -> specs.Drafter:
@@ -140,7 +144,7 @@ def _drafter(session: Session, settings: queries.Settings, marked: Sequence[Mark
     def draft(folder: Path) -> DraftSpec:
         edit = settings.model_dump(exclude_defaults=True)
         if session.editor and settings.method == "mend":
-            edit["editor"] = Path(os.path.relpath(session.editor.resolve(), folder.resolve())).as_posix()
+            edit["editor"] = path_from(folder, session.editor)
         return session.base.draft(fix, folder, keep, edit=Edit.model_validate(edit))
 
     return draft

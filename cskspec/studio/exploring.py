@@ -16,6 +16,8 @@ def about(session: Session, query: queries.Query) -> Reply:
         "data": base.data_name,
         "knowledge": base.knowledge_name,
         "count": len(base.questions),
+        "only_statements": all(question.kind == "statement" for question in base.questions),
+        "warnings": base.warnings,
         "relations": [bar.name for bar in base.relations() if bar.name],
         "relation_of": [grounding.relation for grounding in base.groundings],
         "tags": TAGS,
@@ -30,6 +32,7 @@ def status(session: Session, query: queries.OfModel) -> Reply:
     compiling = job.progress() if job else None  # read first, so that an end comes with its patch or its problems
     return {
         "explained": len(session.base.questions) - len(session.analysis(query).unexplained()),
+        "provisional": session.base.is_compiling,
         "paused": session.attributor.is_paused,
         "problems": session.attributor.problems,
         "tasks": list(session.tasks.open),
@@ -46,10 +49,15 @@ def pause(session: Session, query: queries.Pausing) -> None:
 def points(session: Session, query: queries.Projection) -> Reply:
     analysis = session.analysis(query)
     with session.attributor.held():
-        layout = analysis.layout(query.by, query.transformed)
+        layout = analysis.layout(query.by, query.transformed, wait=False)
         alignment = analysis.alignment() if query.transformed else None
-    right = [answer.right for answer in analysis.answers]
-    return {"stem": layout.stems, "target": layout.targets, "right": right, "alignment": alignment}
+    return {
+        "stem": layout.stems,
+        "target": layout.targets,
+        "provisional": layout.provisional,
+        "right": [answer.right for answer in analysis.answers],
+        "alignment": alignment,
+    }
 
 
 def neighbours(session: Session, query: queries.Point) -> list[Reply]:
@@ -72,7 +80,7 @@ def selection(session: Session, query: queries.Selecting) -> Reply:
             {"name": bar.name or "", "count": bar.count, "right": bar.right} for bar in analysis.relations(chosen.found)
         ],
         "summary": analysis.summary(chosen.counted),
-        "histogram": analysis.summary(chosen.charted).content_concepts,
+        "histogram": analysis.summary(chosen.charted),
         "changes": len(changes),
     }
 

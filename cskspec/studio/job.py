@@ -1,4 +1,4 @@
-"""A compile runs behind the page, which asks how far it has come."""
+"""Work that runs behind the page, which asks how far it has come and whether it failed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,11 +17,11 @@ class Progress:
 
 
 class Job:
-    def __init__(self, work: Callable[[], None]) -> None:
-        self.tasks = Tasks()
+    def __init__(self, name: str, work: Callable[[], None], tasks: Tasks) -> None:
+        self.tasks = tasks
         self.problems: tuple[Diagnostic, ...] = ()
         self._started = monotonic()
-        self._thread = Thread(target=self._run, args=(work,), name="compile", daemon=True)
+        self._thread = Thread(target=self._run, args=(work,), name=name, daemon=True)
         self._thread.start()
 
     @property
@@ -34,9 +34,9 @@ class Job:
             return None
         return Progress(list(self.tasks.open), monotonic() - self._started, self.tasks.is_stopped)
 
-    def close(self) -> None:
+    def close(self, patience: float | None = None) -> None:
         self.tasks.stop()
-        self._thread.join()
+        self._thread.join(patience)
 
     def _run(self, work: Callable[[], None]) -> None:
         try:
@@ -45,6 +45,6 @@ class Job:
         except CskspecError as error:
             self.problems = error.diagnostics
         except Exception as error:  # a fault of ours, which the page must not take for success
-            message = f"the compile ended with {type(error).__name__}: {error}"
-            self.problems = (Diagnostic("compile-crashed", message, "The studio's terminal has the details."),)
+            message = f"the {self._thread.name} ended with {type(error).__name__}: {error}"
+            self.problems = (Diagnostic("crashed", message, "The studio's terminal has the details."),)
             raise

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import cskspec
 from cskspec.commands.extra import require_studio
-from cskspec.commands.opening import require_writable
 from cskspec.errors import Diagnostic, RunError
 from cskspec.spec import Task
+from cskspec.storage.files import require_writable
 from cskspec.studio import FOLDER, PORT
 
 LOOPBACK = "127.0.0.1"
@@ -45,6 +45,10 @@ def open_studio(
         _listening(port) as listener,
         cskspec.analyse(model, data, knowledge=knowledge, vectors=vectors, task=task, device=device) as base,
     ):
+        if editor is not None:
+            from cskspec.solve.mend.file import editor_header  # imports torch
+
+            editor_header(Path(editor), base.checkpoint)  # or the first compile would be the first to refuse it
         patched = None if patch is None else base.patched(Path(patch))
         session = Session(base, patched, bookmarks, folder, None if editor is None else Path(editor), device)
         # The session ends first, which stops the work that requests may be waiting for.

@@ -70,7 +70,7 @@ class Session:
         with self._starting:
             if self.job and self.job.is_running:
                 raise SpecError(Diagnostic("compile-running", "a compile is under way", "Wait for it, or stop it."))
-            self.job = Job(work)
+            self.job = Job("compile", work, Tasks())
 
     def close(self) -> None:
         """Wait for the threads, since torch aborts a process that ends while one is in it."""

@@ -25,7 +25,10 @@ def save(drafter: Drafter, home: Path) -> Path:
 
 
 def _holds(folder: Path, files: Mapping[str, str]) -> bool:
+    """A compile would write through a link, so a folder that has one is not used again."""
     try:
+        if any(path.is_symlink() for path in (folder, *folder.iterdir())):
+            return False
         return all((folder / name).read_bytes() == text.encode() for name, text in files.items())
     except OSError:
         return False

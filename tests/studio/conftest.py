@@ -84,7 +84,8 @@ def start(gpt2, files, tmp_path, monkeypatch):
 
         def started(**options):
             running.close()
-            return Client(running.enter_context(cskspec.open_studio(gpt2, **files | options, vectors=gpt2, port=0)))
+            given = files | {"vectors": gpt2} | options
+            return Client(running.enter_context(cskspec.open_studio(gpt2, **given, port=0)))
 
         yield started
 

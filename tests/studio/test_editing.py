@@ -6,7 +6,9 @@ import pytest
 
 import cskspec
 from cskspec import progress
+from cskspec.spec import Task
 from cskspec.studio.job import Job
+from cskspec.studio.tasks import Tasks
 from tests.studio.conftest import MARKUP
 from tests.studio.test_exploring import listed, until
 from tests.support import loaded
@@ -102,13 +104,47 @@ def test_saving_again_reuses_a_folder_and_never_writes_over_one(start, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["cskspec-studio"]
 
 
+def test_a_bookmark_keeps_an_order_of_choices_that_the_user_tried(start):
+    studio = start(task=Task(format="flan"))  # which lists them in the prompt
+    edited = {"text": "where is milk kept", "choices": ["car", "oven", "fridge"], "answer": "fridge"}
+    studio("mark", indices=[0], edited=edited)
+    studio("mark", indices=listed(studio, right=False)[-1:])
+    assert [each["edited"] for each in studio("bookmarks")] == [True, False]
+    studio("save")
+    program = cskspec.spec.resolve(cskspec.load_spec(studio("spec")["path"]))
+    assert ("car", "oven", "fridge") in [entry.choices for entry in (*program.fix, *program.keep)]
+
+
+def test_nothing_is_written_through_a_link_in_the_folder(start, tmp_path):
+    studio, outside = start(), tmp_path / "outside"
+    studio("mark", indices=listed(studio, right=False)[:1])
+    studio("save")
+    Path("cskspec-studio/spec-1/report.html").symlink_to(outside)
+    assert Path(studio("spec")["path"]).parent.name == "spec-2"
+    FILE.unlink()
+    FILE.symlink_to(outside)
+    assert studio.refusal("mark", indices=[0]) == "bookmarks-linked"
+    assert not outside.exists()
+
+
+def test_an_editor_that_cannot_serve_is_refused_at_the_start(start, files, llama):
+    cskspec.train_editor(llama, files["data"], "llama.safetensors", steps=1, edits=6, rank=1)
+    for editor, code in {
+        "absent": "file-not-found",
+        files["data"]: "not-an-editor",
+        "llama.safetensors": "wrong-editor",
+    }.items():
+        with pytest.raises(cskspec.SpecError, match=code):
+            start(editor=editor)
+
+
 def test_a_job_shows_its_progress_and_can_be_stopped():
     def work():
         with progress.track("Counting", 10) as advance:
             advance(4)
             until(lambda: advance(0))
 
-    job = Job(work)
+    job = Job("count", work, Tasks())
     until(lambda: [(task.description, task.done) for task in job.tasks.open] == [("Counting", 4)])
     job.close()
     assert (job.is_running, job.tasks.open, [problem.code for problem in job.problems]) == (False, [], ["stopped"])

@@ -1,3 +1,4 @@
+import json
 import time
 from threading import Event
 
@@ -33,6 +34,7 @@ def test_a_view_is_not_narrowed_by_its_own_filter(studio):
     rows = studio("rows", indices=reply["selected"])
     assert [(bar["name"], bar["count"]) for bar in reply["relations"]] == [("AtLocation", 4), ("Desires", 1)]
     assert (reply["summary"]["count"], reply["summary"]["right"]) == (4, sum(row["right"] for row in rows))
+    assert reply["histogram"]["count"] == len(reply["listed"])
     assert reply["listed"] == reply["mistakes"] == [row["index"] for row in rows if not row["right"]]
 
 
@@ -42,8 +44,9 @@ def test_each_bar_lists_as_many_as_it_shows(studio):
     assert [len(listed(studio, hit=hit)) for hit in (True, False)] == [
         reply["summary"][key] for key in ("hits", "misses")
     ]
-    assert reply["histogram"]
-    for concept, count in reply["histogram"]:
+    bars = reply["histogram"]["content_concepts"]
+    assert bars
+    for concept, count in bars:
         assert len(listed(studio, concept=concept)) == count
 
 
@@ -80,3 +83,12 @@ def test_attributions_begin_with_the_focus_and_wait_while_held(gpt2, files, tmp_
         until(lambda: not analysis.unexplained())
         attributor.close()
     assert order == [7, 3, 0, 2, 4, 5, 6, 8, 9, 10, 11]
+
+
+def test_an_edit_keeps_the_other_right_answers_unless_it_picks_another(start, tmp_path):
+    edited = {"text": "where is bread", "choices": ["fridge", "table", "car"]}
+    row = {"prompt": "where is milk", "choices": edited["choices"], "answer": ["fridge", "table"]}
+    (tmp_path / "two.json").write_text(json.dumps([row]))
+    studio = start(data=tmp_path / "two.json")
+    found = [studio("instance", index=0, edited=edited | {"answer": each})["answers"] for each in ("fridge", "car")]
+    assert found == [["fridge", "table"], ["car"]]

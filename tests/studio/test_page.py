@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -5,8 +6,10 @@ from playwright.sync_api import expect
 from transformers import AutoModelForCausalLM
 
 import cskspec
+from cskspec.analysis.reducer import Reducer
 from tests.browser import chromium, needs_chromium
 from tests.studio.conftest import MARKUP
+from tests.studio.test_exploring import until
 
 pytestmark = needs_chromium
 PATIENCE = 60_000  # milliseconds
@@ -104,6 +107,34 @@ def test_from_a_lasso_to_a_compiled_patch(start, visit, gpt2):
     assert start(patch=patch)("selection", filters={"changed": True})["listed"] == changes
 
 
+def test_mend_from_the_page(start, visit, files, gpt2):
+    cskspec.train_editor(gpt2, files["data"], "editor.safetensors", steps=2, edits=6, rank=2)
+    page = visit(start(editor="editor.safetensors"))
+    press(page, "mistakes")
+    page.click("#tabs >> text=Edit")
+    page.select_option("[data-key=Method]", "mend")
+    expect(page.locator("#spec-text")).to_contain_text("editor: ../../editor.safetensors")
+    press(page, "Compile")
+    expect(page.locator(".verdict")).to_contain_text("Fixed")
+    assert json.loads(Path("cskspec-studio/spec-1/report.json").read_text("utf-8"))["method"] == "mend"
+    expect(page.locator('[data-key="Model patched"]')).to_be_enabled()
+
+
+def test_the_page_does_not_wait_for_umap_or_need_the_sentence_model(start, visit, monkeypatch, tmp_path):
+    monkeypatch.setenv("CSKSPEC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(Reducer, "is_compiling", True)
+    (tmp_path / "vectors.txt").write_text("no vectors")
+    studio = start(vectors=tmp_path / "vectors.txt")
+    page = visit(studio)
+    note = page.get_by_text("until UMAP has been compiled")
+    expect(note).to_be_visible()
+    expect(page.locator("#clusters .empty b")).to_be_visible()
+    until(lambda: studio("status")["explained"] == 12)
+    monkeypatch.setattr(Reducer, "is_compiling", False)
+    expect(note).to_be_hidden()
+    expect(page.locator("#alert")).to_be_hidden()
+
+
 def test_the_views_are_linked_and_markup_stays_text(start, visit):
     page = visit(start())
     count, tooltip = page.locator("#filters > b"), page.locator("#tooltip")
@@ -151,6 +182,7 @@ def test_statements_without_knowledge(start, visit, tmp_path):
     (tmp_path / "data.csv").write_text("statement,label\ncats eat fish,true\nice is hot,false\ncows drink oil,false\n")
     page = visit(start(data=tmp_path / "data.csv", knowledge=None))
     expect(page.locator("#relations")).to_contain_text("No knowledge base")
+    expect(page.locator("#target-caption")).to_have_text("Objects")
     expect(page.locator(".stem .word")).to_have_text(["cats", "eat", "fish"])
     expect(page.locator(".choices .text")).to_contain_text(["true", "false"])
     expect(page.locator('.glyph[data-key^="stems"]')).to_have_count(3)

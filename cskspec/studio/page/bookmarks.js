@@ -26,12 +26,11 @@ watch(["marks"], () => {
 export const questionLink = (text, index, edited) =>
   el("button.link", { onclick: () => openQuestion(index, edited) }, text);
 
-function cells({ id, source, index, text, choices, answer, relation, base, patched }) {
-  const edited = id === source ? null : { text, choices, answer };
+function cells({ id, index, edited, text, choices, answer, relation, base, patched }) {
   const notes = [base.right ? "keep" : "fix", edited && "edited", relation].filter(Boolean).join(" · ");
   const remove = el("button.quiet", { key: id, ariaLabel: "Remove this bookmark", onclick: () => unmark([id]) }, "×");
   return [
-    [questionLink(text, index, edited), el("small", notes)],
+    [questionLink(text, index, edited ? { text, choices, answer } : null), el("small", notes)],
     answer,
     said(base),
     ...(patched ? [said(patched)] : []),

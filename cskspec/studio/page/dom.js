@@ -87,3 +87,5 @@ export function problemList(problems) {
 }
 
 export const empty = (title, advice) => el("div.empty", el("b", title), advice && el("p", advice));
+
+export const refused = ({ problems: [{ message, hint }] }) => empty(sentence(message), hint);

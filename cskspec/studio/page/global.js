@@ -4,7 +4,7 @@ import { follow } from "./follow.js";
 import { colouredRelations, colourOf, relationShade, scheme } from "./palette.js";
 import { Scatter } from "./scatter.js";
 import { call } from "./server.js";
-import { about, filter, openQuestion, state, update, watch } from "./state.js";
+import { about, filter, openQuestion, state, TITLES, update, watch } from "./state.js";
 import { facts, hideTip, showTip, withTip } from "./tooltip.js";
 
 const hasRelations = about.relations.length > 0;
@@ -23,6 +23,8 @@ const COSINES = {
   on_fitted: "Those it was fitted on",
   baseline: "Other questions' answers",
 };
+
+const sketchNote = el("span.working.far", { hidden: true }, "Principal components, until UMAP has been compiled");
 
 let layout = null;
 let drawn = {}; // the `layout`, the `lasso` and the `selected` questions that the plots show
@@ -86,19 +88,23 @@ function drawCaption() {
   const alignment = layout?.alignment;
   fill(
     byId("stem-caption"),
-    alignment?.similarities.length ? "Mapped stems" : "Question stems",
+    alignment?.similarities.length ? "Mapped stems" : TITLES.stems,
     alignmentNote(alignment),
   );
+  fill(byId("target-caption"), TITLES.targets);
 }
 
 follow(byId("plots"), {
   on: ["model", "patch", "projection"],
+  quietlyOn: ["provisional"],
   ask() {
     const [by, transformed] = state.projection.split(" ");
     return call("points", { model: state.model, by, transformed: Boolean(transformed) });
   },
   draw(reply) {
     layout = reply;
+    if (reply.provisional) update({ provisional: true }); // so that the end of the wait is a change
+    sketchNote.hidden = !reply.provisional;
     drawCaption();
     draw();
   },
@@ -134,5 +140,6 @@ watch(["colour", "projection", "tool"], () => {
     shape("right", "●"),
     shape("wrong", "✕"),
     byRelation && [...colouredRelations, null].map(relation),
+    sketchNote,
   );
 });

@@ -29,6 +29,7 @@ watch(["model", "patch"], () => {
 });
 
 let isCutOff = false;
+let hasFailed = false; // which is said once, so that it can be dismissed
 const progress = el("span");
 const pause = el("button.quiet", {
   onclick: () => call("pause", { paused: !state.status.paused }).then(refreshStatus),
@@ -48,11 +49,12 @@ watch(["status"], () => {
       `Attributed ${number(explained)} of ${counted(about.count, "question")}`,
       meter(explained / about.count, "model"),
     );
-  pause.hidden = isDone;
+  pause.hidden = isDone || problems.length > 0;
   pause.textContent = paused ? "Resume" : "Pause";
   pause.title = `${pause.textContent} the attributions of the questions that are not open`;
-  if (problems.length) warn(problems);
+  if (problems.length && !hasFailed) warn(problems);
   else if (isCutOff) warn([]);
+  hasFailed = problems.length > 0;
 });
 
 function warn(problems) {
@@ -60,6 +62,8 @@ function warn(problems) {
   fill(byId("alert"), el("div", problemList(problems)), el("button.quiet", { onclick: () => warn([]) }, "Dismiss"));
   byId("alert").hidden = !problems.length;
 }
+
+warn(about.warnings);
 
 // A view that has no place of its own for a refusal lets it come here.
 addEventListener("unhandledrejection", (event) => {

@@ -34,7 +34,7 @@ function split(title, share, name, parts) {
   return [el("span", title), el("b.figure", percent(share, 1)), el("div.split", buttons)];
 }
 
-function histogram(counts, { explained, count: total }) {
+function histogram({ content_concepts: counts, explained, count: total }) {
   const bars = counts.slice(0, BARS).map(([concept, count]) => {
     const properties = {
       key: concept,
@@ -70,7 +70,7 @@ watch(["selection"], () => {
       { count: summary.misses, word: "missed", kind: "missed" },
     ]),
   );
-  fill(byId("histogram"), histogram(state.selection.histogram, summary));
+  fill(byId("histogram"), histogram(state.selection.histogram));
 });
 
 // The list shows as many rows as fit, and turns to the page of the open question.

@@ -69,7 +69,7 @@ function verdictPart({ passed, title, summary, patch, gates, advice, warnings })
   ];
 }
 
-function changesPart({ count, before, after }, changes) {
+function changesPart({ count, before, after }, changes, canKeep) {
   const broken = changes.filter((change) => change.before.right && !change.after.right);
   const mended = changes.filter((change) => !change.before.right && change.after.right);
   const others = changes.filter((change) => change.before.right === change.after.right);
@@ -85,7 +85,8 @@ function changesPart({ count, before, after }, changes) {
     el(
       "header",
       el("h3", "What else changed"),
-      broken.length > 0 &&
+      canKeep &&
+        broken.length > 0 &&
         el("button.quiet.far", { onclick: keep }, `Bookmark the ${number(broken.length)} broken, to keep them`),
     ),
     count > 0 &&
@@ -129,7 +130,7 @@ function draw(outcome) {
     el("p.outdated-note", "This patch was not compiled from the spec as it stands now."),
     verdict && verdictPart(verdict),
     el("p.path", el("code", patch)),
-    changesPart(others, changes),
+    changesPart(others, changes, verdict?.heeds_keep ?? true),
   );
 }
 

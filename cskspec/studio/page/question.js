@@ -9,6 +9,7 @@ import { withTip } from "./tooltip.js";
 
 const card = byId("question");
 let shown = null;
+let formFor = null; // `state.edited`, as it was when the form was opened
 let isExplaining = false;
 
 const opening = () => ({ model: state.model, index: state.open, edited: state.edited, search: state.search });
@@ -86,6 +87,7 @@ function draw(question) {
   const { grounding, choices, explanation, id, index } = question;
   const text = el("p.stem", stem(question));
   const edit = () => {
+    formFor = state.edited;
     fill(
       card,
       rewordingForm(question, () => draw(shown)),
@@ -128,18 +130,24 @@ function draw(question) {
   if (!explanation) explain();
 }
 
+/** What the user is typing outlasts news of the same question, such as a compile's end. */
+function refresh(question) {
+  if (card.querySelector("form") && question?.index === shown.index && state.edited === formFor) shown = question;
+  else draw(question);
+}
+
 /** One request at a time, so that leafing through questions leaves no queue of them behind. */
 async function explain() {
   if (isExplaining) return;
   isExplaining = true;
   const asked = opening();
   const question = await call("instance", { ...asked, explain: true }).finally(() => (isExplaining = false));
-  if (isSame(asked, opening())) card.querySelector("form") ? (shown = question) : draw(question);
+  if (isSame(asked, opening())) refresh(question);
   else if (shown && !shown.explanation && state.open !== null) explain();
 }
 
 follow(card, {
   on: ["model", "patch", "open", "edited", "search"],
   ask: () => (state.open === null ? null : call("instance", opening())),
-  draw,
+  draw: refresh,
 });

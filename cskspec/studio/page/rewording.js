@@ -46,7 +46,7 @@ export function rewordingForm({ index, kind, text, choices, answers }, cancel) {
       // Asked here first, so that what was typed is still there if it is refused.
       form.ariaBusy = "true";
       await call("instance", { model: state.model, index, edited });
-      update({ edited });
+      if (form.isConnected) update({ edited }); // or the user has cancelled, or opened another question
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       fill(problems, problemList(error.problems));

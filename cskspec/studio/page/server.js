@@ -14,6 +14,10 @@ export class Unreachable extends Refusal {
   }
 }
 
+/** For a view that shows a refusal in its own place: the reply, or `{problems}`. */
+export const orRefusal = (reply) =>
+  reply.catch((error) => (error instanceof Refusal ? { problems: error.problems } : Promise.reject(error)));
+
 export async function call(name, query = {}) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(query) };
   const response = await fetch(`api/${name}`, request).catch(() => Promise.reject(new Unreachable()));

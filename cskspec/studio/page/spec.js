@@ -1,7 +1,7 @@
 // The spec that the bookmarks make: read it, save it, compile it.
-import { byId, el, empty, fill, menu, sentence } from "./dom.js";
+import { byId, el, fill, menu, refused, sentence } from "./dom.js";
 import { follow } from "./follow.js";
-import { call, Refusal } from "./server.js";
+import { call, orRefusal } from "./server.js";
 import { about, refreshStatus, state, update, watch } from "./state.js";
 
 const named = (values) => Object.fromEntries(values.map((value) => [value, value]));
@@ -25,10 +25,7 @@ async function send(name) {
 }
 
 function draw({ text, path, saved, compiled, problems }) {
-  fill(
-    byId("spec-text"),
-    problems ? empty(sentence(problems[0].message), problems[0].hint) : el("pre", { tabIndex: 0 }, text),
-  );
+  fill(byId("spec-text"), problems ? refused({ problems }) : el("pre", { tabIndex: 0 }, text));
   fill(
     byId("spec-actions"),
     path && el("span.clipped", { title: path }, saved ? "Saved as " : "To be saved as ", el("code", path)),
@@ -45,6 +42,6 @@ function draw({ text, path, saved, compiled, problems }) {
 follow(byId("spec"), {
   on: ["marks", "settings", "saves", "patch", "compiling"],
   tab: "edit",
-  ask: () => call("spec", state.settings).catch((error) => (error instanceof Refusal ? error : Promise.reject(error))),
+  ask: () => orRefusal(call("spec", state.settings)),
   draw,
 });

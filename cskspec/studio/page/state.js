@@ -6,6 +6,11 @@ const REDRAW_MS = 2500;
 
 export const about = await call("about");
 
+/** What the three parts of an entry are called. */
+export const TITLES = about.only_statements
+  ? { concepts: "Subjects", stems: "Statements", targets: "Objects" }
+  : { concepts: "Question concepts", stems: "Question stems", targets: "Right answers" };
+
 export const state = {
   tab: "explore",
   model: "base",
@@ -25,6 +30,7 @@ export const state = {
   marks: new Set(),
   status: null,
   explained: null,
+  provisional: false, // the plots, while UMAP is being compiled
   patch: null,
   compiling: false,
   saves: 0,
@@ -92,5 +98,5 @@ export async function refreshStatus() {
   // New attributions redraw the views, which takes time from making more, and must not happen under the user's hand.
   if (isPointing() || document.hidden || Date.now() - redrawn < REDRAW_MS) return;
   redrawn = Date.now();
-  update({ explained: status.explained });
+  update({ explained: status.explained, provisional: status.provisional });
 }

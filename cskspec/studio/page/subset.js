@@ -1,15 +1,10 @@
 // The subset view: three rows of clusters, with links where they share questions.
-import { byId, el, empty, fill, meter, number, percent, svg } from "./dom.js";
+import { byId, el, empty, fill, meter, number, percent, refused, svg } from "./dom.js";
 import { follow } from "./follow.js";
-import { call } from "./server.js";
-import { about, filter, state, update, watch } from "./state.js";
+import { call, orRefusal } from "./server.js";
+import { about, filter, state, TITLES, update, watch } from "./state.js";
 import { facts, withTip } from "./tooltip.js";
 
-const ROWS = [
-  ["concepts", "Question concepts"],
-  ["stems", "Question stems"],
-  ["targets", "Right answers"],
-];
 const WIDEST_BUNDLE = 75; // per cent of a glyph's place
 
 let glyphs = []; // each cluster, with its element
@@ -21,11 +16,8 @@ const names = (counts, most) =>
     .slice(0, most)
     .map(([concept]) => concept)
     .join(", ");
-const tallies = (counts) =>
-  counts
-    .slice(0, 8)
-    .map(([concept, count]) => `${concept} ${count}`)
-    .join(" · ") || "–";
+const tally = ([concept, count]) => el("span", `${concept} `, el("span.note", count));
+const tallies = (counts) => (counts.length ? el("span.tallies", counts.slice(0, 8).map(tally)) : "–");
 
 /** The bar at its left is the share of the attributed questions that have the commonest one. */
 function conceptLine(counts, kind, explained) {
@@ -43,7 +35,8 @@ function details({ label, summary }) {
       ["Right", `${number(summary.right)} of ${number(summary.count)}, ${percent(summary.accuracy)}`],
       ["Attributed", number(summary.explained)],
       ["Overlap", percent(summary.overlap)],
-      ["Model concepts", tallies(summary.model_concepts)],
+      ["Model concepts", tallies(summary.content_concepts)],
+      ["With stop words", tallies(summary.model_concepts)],
       ["Missed", tallies(summary.missed)],
       ["Neither covers", tallies(summary.uncovered)],
     ]),
@@ -69,7 +62,7 @@ function glyph(cluster, key) {
       el("span.figure", percent(summary.overlap)),
     ),
     conceptLine(summary.missed, "missed", summary.explained),
-    conceptLine(summary.model_concepts, "model", summary.explained),
+    conceptLine(summary.content_concepts, "model", summary.explained),
   );
   node.addEventListener("pointerenter", () => spotlight(cluster));
   node.addEventListener("pointerleave", () => spotlight(null));
@@ -118,8 +111,10 @@ function stepper(row, title) {
 
 function draw(subsets) {
   [glyphs, links] = [[], []];
+  byId("uncovered").hidden = Boolean(subsets.problems);
+  if (subsets.problems) return fill(byId("clusters"), refused(subsets));
   const { summary, concepts, stems, targets } = subsets;
-  const [top, middle, bottom] = ROWS.map(([name, title], row) => [
+  const [top, middle, bottom] = Object.entries(TITLES).map(([name, title], row) => [
     stepper(row, title),
     el(
       "div.glyphs",
@@ -153,7 +148,7 @@ function markGlyphs() {
 follow(byId("subset"), {
   on: ["model", "patch", "broadFilters", "clusters"],
   quietlyOn: ["explained"],
-  ask: () => call("subsets", { model: state.model, filters: state.broadFilters, clusters: state.clusters }),
+  ask: () => orRefusal(call("subsets", { model: state.model, filters: state.broadFilters, clusters: state.clusters })),
   draw,
 });
 watch(["open", "filters"], markGlyphs);

@@ -97,6 +97,8 @@ def measure_questions(folder, data, triples, without, first):
         for choice, routes in zip(question.choices, grounding.choice_routes, strict=True):
             side = "the right answer" if choice in question.answers else "a wrong choice"
             outcomes.append((f"a route to {side}", routes))
+            whole = knowledge.concept(choice) is not None  # or the routes end at a concept that it mentions
+            outcomes.append((f"a route to the whole of {side}", whole and routes))
             outcomes.append((f"one hop to {side}", any(len(route.steps) == 1 for route in routes)))
         for name, outcome in outcomes:
             shares.setdefault(name, []).append(bool(outcome))

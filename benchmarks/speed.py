@@ -15,6 +15,7 @@ import torch
 from cskspec.engine.hardware import pick_device
 from cskspec.engine.model import load_model
 from cskspec.engine.projection import Matrix
+from cskspec.process import keep_freed_memory
 from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import Encoder
 from cskspec.score.judge import Judge
@@ -129,6 +130,7 @@ def main():
     parser.add_argument("--roles", nargs="+", choices=ROLES, default=ROLES, help="to corrupt in each")
     options = parser.parse_args()
 
+    keep_freed_memory()  # as the command line does
     model = load_model(locate(options.model), pick_device("cpu"), "float32")
     encoder = Encoder(model)
     entries = read_statements(options.data / "plausibility" / "pep3k" / "inf2.json")

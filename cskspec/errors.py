@@ -1,5 +1,7 @@
 """The one way that cskspec tells a user what is wrong."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
@@ -51,3 +53,18 @@ class RunError(CskspecError):
     """The work could not run: a missing model, an absent device, a full disk."""
 
     exit_status = 2
+
+
+@contextmanager
+def machine_errors() -> Iterator[None]:
+    """What the machine can refuse anywhere, in a library or on stdout, as a diagnostic."""
+    try:
+        yield
+    except MemoryError as error:
+        hint = "Use a smaller model or dtype."
+        raise RunError(Diagnostic("out-of-memory", "the machine ran out of memory", hint)) from error
+    except BrokenPipeError:  # as after `| head`, which is no fault
+        raise
+    except OSError as error:
+        hint = "Check that the disks have room, the temporary folder's too, and that you may use the file."
+        raise RunError(Diagnostic("system-error", f"the system refused: {error}", hint)) from error

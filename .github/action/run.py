@@ -12,6 +12,8 @@ from tempfile import mkdtemp
 from typing import NoReturn
 
 import cskspec
+from cskspec.errors import machine_errors
+from cskspec.process import keep_freed_memory
 from cskspec.report import terminal
 from cskspec.report.formats import Format, format_diagnostics, format_report
 
@@ -32,8 +34,9 @@ def check(patterns: list[str], patch: str) -> Outcome:
 
 def measure(spec: str, patch: str, output: Path | None) -> Outcome:
     """Compile into `output`, or with none, verify `patch`."""
+    keep_freed_memory()
     try:
-        with terminal.progress_bars():
+        with machine_errors(), terminal.progress_bars():
             report = cskspec.compile(spec, output) if output else cskspec.verify_patch(spec, patch)
     except cskspec.CskspecError as error:
         terminal.print_diagnostics(error.diagnostics)
@@ -68,6 +71,7 @@ def refuse(message: str) -> NoReturn:
 
 
 def main() -> None:
+    os.environ.setdefault("CSKSPEC_ROOT", os.environ["GITHUB_WORKSPACE"])  # the spec may be a stranger's
     command, patch, output = os.environ["COMMAND"], os.environ["PATCH"].strip(), Path(os.environ["OUTPUT"])
     specs = [line.strip() for line in os.environ["SPEC"].splitlines() if line.strip()]
     if not specs:

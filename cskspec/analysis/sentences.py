@@ -5,14 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from cskspec.analysis.remembering import Array
 from cskspec.engine.forest import batches
 from cskspec.engine.hardware import batch_tokens, memory_errors, pick_device
-from cskspec.engine.model import quiet
-from cskspec.errors import Diagnostic, RunError
+from cskspec.engine.model import load_pretrained
 from cskspec.progress import track
 from cskspec.storage.checkpoint import Checkpoint
 
@@ -23,16 +21,7 @@ _MAX_TOKENS = 128
 @torch.no_grad()
 def embed_sentences(checkpoint: Checkpoint, texts: Sequence[str], device_name: str | None) -> Array:
     device = pick_device(device_name)
-    try:
-        with quiet():
-            tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-            network = AutoModel.from_pretrained(
-                checkpoint.folder, dtype=torch.float32, device_map=device, use_safetensors=True, trust_remote_code=False
-            )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        message = f"cannot load {checkpoint.name}: {str(error).splitlines()[0]}"
-        hint = "Name a sentence-embedding model, or a Numberbatch file."
-        raise RunError(Diagnostic("model-unloadable", message, hint)) from error
+    network, tokenizer, _ = load_pretrained(AutoModel, checkpoint, "float32", device)
     encoder = network.get_encoder() if network.config.is_encoder_decoder else network
 
     tokens = tokenizer(list(texts), truncation=True, max_length=_MAX_TOKENS)["input_ids"]

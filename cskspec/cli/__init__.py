@@ -1,11 +1,13 @@
 """The command line. Each command calls the API and prints; imports wait until a command needs them."""
 
 import sys
+from contextlib import nullcontext, suppress
 from importlib import import_module
 
 from cskspec.cli.common import app
-from cskspec.errors import CskspecError, Diagnostic, RunError
-from cskspec.workers import is_leader
+from cskspec.errors import CskspecError, RunError, machine_errors
+from cskspec.process import unwinding_on_kill
+from cskspec.workers import is_alone, is_leader
 
 for _module in (
     "specs",
@@ -25,9 +27,9 @@ for _module in (
 
 def main() -> None:
     try:
-        app()
-    except MemoryError:
-        _fail(RunError(Diagnostic("out-of-memory", "the machine ran out of memory", "Use a smaller model or dtype.")))
+        # torchrun kills the others when one process fails, and one that waits for it in native code runs no handler.
+        with unwinding_on_kill() if is_alone() else nullcontext(), machine_errors():
+            app()
     except CskspecError as error:
         _fail(error)
 
@@ -37,4 +39,9 @@ def _fail(error: CskspecError) -> None:
 
     if is_leader() or isinstance(error, RunError):  # which may be one process's alone
         print_diagnostics(error.diagnostics)
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again as it ends, and put its own status in place of ours
+        with suppress(OSError):
+            sys.stdout.close()
     sys.exit(error.exit_status)

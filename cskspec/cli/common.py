@@ -1,5 +1,6 @@
 """What the commands share: the application, common options, and ways to print."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 import cskspec
-from cskspec.errors import CskspecError, Diagnostic
+from cskspec.errors import CskspecError, Diagnostic, machine_errors
+from cskspec.process import keep_freed_memory
 from cskspec.workers import is_leader
 
 app = typer.Typer(
@@ -48,8 +50,9 @@ def working(spec: Path, format: Format) -> Iterator[None]:
     """Long work: show its progress, and give a machine that reads `--format` its errors too."""
     from cskspec.report.terminal import progress_bars
 
+    keep_freed_memory()
     try:
-        with progress_bars() if is_leader() else nullcontext():
+        with machine_errors(), progress_bars() if is_leader() else nullcontext():
             yield
     except CskspecError as error:
         if format != "text" and is_leader():
@@ -60,7 +63,15 @@ def working(spec: Path, format: Format) -> Iterator[None]:
 def print_as(format: Literal["json", "github", "junit", "markdown"], found: dict[str, tuple[Diagnostic, ...]]) -> None:
     from cskspec.report.formats import format_diagnostics
 
-    typer.echo(format_diagnostics(found, format).encode(), nl=False)
+    emit(format_diagnostics(found, format))
+
+
+def emit(document: str) -> None:
+    """On stdout as it is, in UTF-8."""
+    rest = memoryview(document.encode())
+    while rest:  # under PYTHONUNBUFFERED, a disk that fills takes part of a write and raises nothing
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.flush()
 
 
 def say(text: str) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 import cskspec
-from cskspec.cli.common import app, say
+from cskspec.cli.common import app, emit, say
 
 
 @app.command()
@@ -28,7 +28,7 @@ def compare(
     print_diagnostics(comparison.warnings)
     table = render_table(comparison, format, shutil.get_terminal_size((120, 24)).columns)
     if format != "text":
-        typer.echo(table.encode(), nl=False)
+        emit(table)
         return
     for line in table.splitlines():
         say(line)

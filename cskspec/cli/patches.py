@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import cskspec
-from cskspec.cli.common import Device, Force, Format, Formatted, Output, PatchPath, SpecPath, app, say, working
+from cskspec.cli.common import Device, Force, Format, Formatted, Output, PatchPath, SpecPath, app, emit, say, working
 from cskspec.workers import is_leader
 
 if TYPE_CHECKING:
@@ -80,5 +80,5 @@ def _conclude(report: "Report", format: Format, output: Path | None = None) -> N
     if format == "text":
         terminal.print_verdict(report, output)
     else:
-        typer.echo(formats.format_report(report, format).encode(), nl=False)
+        emit(formats.format_report(report, format))
     raise typer.Exit(not report.passed)

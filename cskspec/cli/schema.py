@@ -2,9 +2,7 @@
 
 import json
 
-import typer
-
-from cskspec.cli.common import app
+from cskspec.cli.common import app, emit
 
 
 @app.command()
@@ -12,4 +10,4 @@ def schema() -> None:
     """Print the JSON Schema of a YAML spec, for an editor."""
     from cskspec.spec.json_schema import json_schema
 
-    typer.echo(json.dumps(json_schema(), indent=2, sort_keys=True))
+    emit(json.dumps(json_schema(), indent=2, sort_keys=True) + "\n")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 import cskspec
-from cskspec.cli.common import Formatted, SpecPath, SpecPaths, app, print_as, say
+from cskspec.cli.common import Formatted, SpecPath, SpecPaths, app, emit, print_as, say
 from cskspec.errors import Diagnostic, SpecError
 
 
@@ -51,12 +51,14 @@ def fmt(
     check: Annotated[bool, typer.Option("--check", help="Change nothing, and fail if a spec is untidy.")] = False,
 ) -> None:
     """Tidy specs in place, or print the other syntax."""
+    from cskspec.commands.write import holds
+
     untidy = []
     for spec in specs:
         text = cskspec.fmt(spec, to=to, write=not check)
         if to:
-            typer.echo(text.encode(), nl=False)
-        elif check and text.encode() != spec.read_bytes():
+            emit(text)
+        elif check and not holds(spec, text):
             untidy.append(Diagnostic("untidy", f"{spec} is not formatted", "Run `cskspec fmt` on it."))
     if untidy:
         raise SpecError(*untidy)

@@ -1,6 +1,7 @@
 """`check`: everything that can be found without the model's weights."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,11 +32,10 @@ def check(spec: str | PathLike[str], patch: str | PathLike[str] | None = None) -
             from cskspec.commands.stacking import on_its_base  # which most specs need not wait for
 
             program, _ = on_its_base(program)
-        if patch is not None:
-            _check_patch(program, Path(patch))
+        doubts = () if patch is None else _check_patch(program, Path(patch))
     except CskspecError as error:
         return Checked(program, (*(program.warnings if program else ()), *error.diagnostics))
-    return Checked(program, program.warnings)
+    return Checked(program, (*program.warnings, *doubts))
 
 
 def require_fresh(program: Program, header: "Header", patch: Path) -> None:
@@ -47,12 +47,25 @@ def require_fresh(program: Program, header: "Header", patch: Path) -> None:
         raise SpecError(Diagnostic("patch-stale", message, hint, program.locate()))
 
 
-def _check_patch(program: Program, patch: Path) -> None:
+def lock_warnings(program: Program, header: "Header", patch: Path) -> list[Diagnostic]:
+    """A reviewer reads the lock and not the patch, so a lock that is there must be the patch's own."""
+    from cskspec.report.lock_reader import read_lock
+
+    try:
+        if patch.with_suffix(".lock").exists():
+            read_lock(patch, header.digest, header.base, program.locate())
+    except SpecError as error:
+        return [replace(each, severity="warning") for each in error.diagnostics]
+    return []
+
+
+def _check_patch(program: Program, patch: Path) -> list[Diagnostic]:
+    """Gives the warnings."""
     from cskspec.patch.header import read_header, require_passed
 
     header = read_header(patch)
     require_fresh(program, header, patch)
-    require_passed(header, patch)
+    require_passed(header, patch, "Compile a patch that passes.")
     # A tighter gate does not make a patch stale, but the recorded figure can show that it fails.
     missed = [
         Diagnostic(
@@ -69,3 +82,12 @@ def _check_patch(program: Program, patch: Path) -> None:
     ]
     if missed:
         raise SpecError(*missed)
+    return [*_unmeasured(program, header, patch), *lock_warnings(program, header, patch)]
+
+
+def _unmeasured(program: Program, header: "Header", patch: Path) -> Iterator[Diagnostic]:
+    measured = {gate.name for gate in header.gates if gate.value is not None}
+    for name, requirement in program.require.items() if header.modules else ():  # an empty patch passes any gate
+        if name not in measured:
+            message, hint = f"{patch} records no figure for `{name}`", "Run `cskspec verify`, or compile again."
+            yield Diagnostic("gate-unmeasured", message, hint, requirement.location, "warning")

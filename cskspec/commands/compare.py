@@ -1,7 +1,6 @@
 """`compare`: puts reports side by side."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,10 +8,12 @@ from pathlib import Path
 from cskspec.errors import Diagnostic
 from cskspec.report.comparison import Comparison, read_comparison
 from cskspec.report.comparison_table import TableFormat, render_table
-from cskspec.storage.files import replacing
+from cskspec.storage.claims import Claim
+from cskspec.storage.files import write_together
 
 PLOT = "comparison.png"
-TABLES: dict[str, TableFormat] = {"comparison.md": "markdown", "comparison.csv": "csv", "comparison.json": "json"}
+TABLES: dict[str, TableFormat] = {"comparison.json": "json", "comparison.md": "markdown", "comparison.csv": "csv"}
+_FILES = Claim("comparison.json", ("reports", "failed_gates"), (*TABLES, PLOT))
 
 
 def compare(reports: Iterable[str | PathLike[str]], output: str | PathLike[str] | None = None) -> Comparison:
@@ -33,12 +34,8 @@ def _written(comparison: Comparison, folder: Path) -> Comparison:
         warning = Diagnostic("not-plotted", message, hint, severity="warning")
         comparison = replace(comparison, warnings=(*comparison.warnings, warning))
 
-    contents = {name: render_table(comparison, format).encode() for name, format in TABLES.items()}
-    if plotted:
-        contents[PLOT] = render_plot(comparison.runs)
-    with ExitStack() as files:  # no file takes its place until all are written
-        for name, content in contents.items():
-            files.enter_context(replacing(folder / name)).write_bytes(content)
-        if not plotted:  # an earlier plot would pass for this table's
-            (folder / PLOT).unlink(missing_ok=True)
+    tables = {name: render_table(comparison, format).encode() for name, format in TABLES.items()}
+    plot = render_plot(comparison.runs) if plotted else None  # an earlier plot would pass for this table's
+    _FILES.require(folder)
+    write_together(folder, {**tables, PLOT: plot})
     return comparison

@@ -1,20 +1,24 @@
 """`compile` and `verify`, up to the point where they need the model."""
 
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from cskspec.commands.check import require_fresh
+from pydantic import ValidationError
+
+from cskspec.commands.check import lock_warnings, require_fresh
 from cskspec.commands.drafts import Draft, solver_key
-from cskspec.commands.opening import opened, require_base, require_writable
+from cskspec.commands.opening import opened, require_base
 from cskspec.commands.stacking import require_base_spared
 from cskspec.patch.header import read_header
 from cskspec.patch.verdict import with_verdict
-from cskspec.report.folder import patch_name, write_outputs
+from cskspec.report.folder import REPORTS, patch_name, write_outputs
 from cskspec.report.record import Report
 from cskspec.spec import Program, Spec
 from cskspec.stopwatch import Stopwatch
 from cskspec.storage import cache
+from cskspec.storage.files import scratch_folder
+from cskspec.storage.stamps import Stamp, unchanged
 from cskspec.workers import is_alone, is_leader
 
 
@@ -25,14 +29,12 @@ def compile(spec: Spec | str | PathLike[str], output: str | PathLike[str], *, de
     """
     stopwatch = Stopwatch()
     program, checkpoint = opened(spec)
-    require_writable(Path(output))
+    REPORTS.require(Path(output))
     require_base_spared(program, Path(output, patch_name(passed=True)))
-    with TemporaryDirectory() as scratch:
-        draft = Draft(solver_key(program, checkpoint, device), Path(scratch, "patch.safetensors"))
+    with scratch_folder() as scratch:
+        draft = Draft(solver_key(program, checkpoint, device), scratch / "patch.safetensors")
         draft.recall()
-        if is_alone() and (stored := cache.load_bytes("reports", _report_key(program, draft))):
-            report = Report.model_validate_json(stored)
-        else:
+        if not (report := _recalled_report(program, draft)):
             with stopwatch.timing("load"):
                 from cskspec.commands.passes import run_compile  # imports torch
 
@@ -49,14 +51,23 @@ def verify_patch(spec: Spec | str | PathLike[str], patch: str | PathLike[str], *
     """Measure a spec's gates on an existing patch. A patch that is stale, or for another base, is an error."""
     stopwatch = Stopwatch()
     program, checkpoint = opened(spec)
-    header = read_header(Path(patch))
-    require_fresh(program, header, Path(patch))
-    require_base(program, checkpoint, header, Path(patch))
-    with stopwatch.timing("load"):
-        from cskspec.commands.passes import run_verify
+    with unchanged(Stamp.of(path := Path(patch))):  # or the verdict could be that of a patch which was never checked
+        header = read_header(path)
+        require_fresh(program, header, path)
+        require_base(program, checkpoint, header, path)
+        with stopwatch.timing("load"):
+            from cskspec.commands.passes import run_verify
 
-    report = run_verify(program, checkpoint, device, Path(patch), stopwatch)
-    return _completed(report, str(Path(patch)), Path(patch).stat().st_size, stopwatch)
+        report = run_verify(program, checkpoint, device, path, stopwatch)
+        report = report.model_copy(update={"warnings": [*report.warnings, *lock_warnings(program, header, path)]})
+        return _completed(report, str(path), path.stat().st_size, stopwatch)
+
+
+def _recalled_report(program: Program, draft: Draft) -> Report | None:
+    if is_alone() and (stored := cache.load_bytes("reports", _report_key(program, draft))):
+        with suppress(ValidationError):  # a figure that overflowed was stored as null
+            return Report.model_validate_json(stored)
+    return None
 
 
 def _report_key(program: Program, draft: Draft) -> str:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from cskspec.commands.analyse import File, analyse
 from cskspec.commands.extra import require_studio
-from cskspec.commands.opening import require_writable
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.spec import Task
 from cskspec.storage.files import require_vacant
@@ -39,7 +38,6 @@ def diagnose(
         raise SpecError(Diagnostic("bad-option", "a number of questions is negative", "Give zero or more."))
     require_count(clusters)
     require_vacant(folder := Path(output))  # a draft that someone has worked on is never replaced
-    require_writable(folder)
     with analyse(model, data, knowledge=knowledge, vectors=vectors, task=task, device=device) as analysis:
         analysis.subsets(())  # if the sentence model cannot be had, say so before the long work
         mistakes = mistakes_of(analysis)

@@ -1,13 +1,16 @@
 """`finetune`: makes a base model that judges statements."""
 
+import shutil
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from transformers import GenerationConfig
+
+from cskspec.commands.options import require_converged, require_options, training_needs
 from cskspec.engine.hardware import memory_errors, pick_device
-from cskspec.engine.model import load_model, quiet
+from cskspec.engine.model import Model, load_model, quiet
 from cskspec.engine.runner import Runner
-from cskspec.errors import Diagnostic, SpecError
 from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import Encoder
 from cskspec.prompts.formats import FALSE_LABEL, TEMPLATE, TRUE_LABEL
@@ -17,7 +20,6 @@ from cskspec.spec import read_statements
 from cskspec.spec.entry import Framing
 from cskspec.storage.checkpoint import SavedTask, locate, save_task
 from cskspec.storage.files import new_folder, require_vacant
-from cskspec.workers import is_alone
 
 _ANCHOR_TEXTS, _ANCHOR_LENGTH = 256, 32
 
@@ -43,13 +45,12 @@ def finetune(
     device: str | None = None,
 ) -> Finetuned:
     """Teach `model` the labels in `data`, and save it with its task, which specs then need not repeat."""
-    _require(
-        min(epochs, batch_size) >= 1 and 0 < learning_rate < 1,
-        "epochs and batch size start at 1, and the rate lies between 0 and 1",
-    )
-    _require(template.count("{statement}") == 1, "the template must hold {statement} once")
-    _require(len({label.strip() for label in labels} - {""}) == 2, "the labels must be two different words")
-    _require(is_alone(), "it takes one process, so start it without torchrun")
+    needs = {
+        "--epochs and --batch-size must be at least 1": min(epochs, batch_size) >= 1,
+        "--template must hold {statement} once": template.count("{statement}") == 1,
+        "--labels must be two different words": len({label.strip() for label in labels} - {""}) == 2,
+    }
+    require_options("finetune", needs | training_needs(learning_rate, seed))
     require_vacant(Path(output))
     framing = Framing(template, *labels, chat=False, format="plain")
     entries = [replace(entry, framing=framing) for entry in read_statements(data)]
@@ -66,15 +67,20 @@ def finetune(
     losses = train(
         runner, weights, encoder, cases, anchors, epochs=epochs, rate=learning_rate, batch_size=batch_size, seed=seed
     )
-    _require(all(weight.isfinite().all() for weight in weights), "training diverged; lower the rate")
+    require_converged("finetune", all(weight.isfinite().all() for weight in weights))
 
-    with new_folder(Path(output)) as folder, quiet():
-        loaded.network.save_pretrained(folder)
-        loaded.tokenizer.save_pretrained(folder)
+    with new_folder(Path(output)) as folder:
+        _save(loaded, folder)
         save_task(folder, SavedTask(template=template, true_label=labels[0], false_label=labels[1]))
     return Finetuned(len(cases), losses)
 
 
-def _require(condition: bool, message: str) -> None:
-    if not condition:
-        raise SpecError(Diagnostic("bad-option", message, "See `cskspec finetune --help`."))
+def _save(model: Model, folder: Path) -> None:
+    """The tokenizer and the generation settings are copied. transformers loads settings that it refuses to save."""
+    model.network.generation_config = GenerationConfig.from_model_config(model.network.config)
+    with quiet():
+        model.network.save_pretrained(folder)
+    for file in model.checkpoint.text_files:
+        copy = folder / file.relative_to(model.checkpoint.folder)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, copy)

@@ -7,10 +7,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import get_args
 
-from cskspec.commands.opening import require_writable
+from cskspec.commands.options import require_converged, require_options, training_needs
 from cskspec.engine.hardware import memory_errors, pick_device
 from cskspec.engine.model import load_model
-from cskspec.errors import Diagnostic, RunError, SpecError
 from cskspec.prompts.encoder import Encoder
 from cskspec.questions import read_questions
 from cskspec.score.judge import Judge
@@ -19,7 +18,7 @@ from cskspec.solve.mend.training import train
 from cskspec.spec import Task
 from cskspec.spec.entry import QuestionFormat
 from cskspec.storage.checkpoint import locate
-from cskspec.workers import is_alone
+from cskspec.storage.files import require_absent
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,18 @@ def train_editor(
 
     `edits` is how many it learns to make at once.
     """
-    _require(min(steps, edits) >= 1 and 0 <= seed < 2**32, "steps and edits start at 1, and the seed at 0")
-    _require(1 <= rank <= MAX_RANK, f"the rank lies between 1 and {MAX_RANK}")
-    _require(0 < learning_rate < 1, "the rate lies between 0 and 1")
-    _require(task_format in get_args(QuestionFormat), f"the format is one of {', '.join(get_args(QuestionFormat))}")
-    _require(is_alone(), "it takes one process, so start it without torchrun")
-    _require_new(path := Path(output))
+    formats = get_args(QuestionFormat)
+    needs = {
+        "--steps and --edits must be at least 1": min(steps, edits) >= 1,
+        f"--rank must be from 1 to {MAX_RANK}": 1 <= rank <= MAX_RANK,
+        f"--task-format must be one of {', '.join(formats)}": task_format in formats,
+    }
+    require_options("mend", needs | training_needs(learning_rate, seed))
+    require_absent(path := Path(output))
     task = Task(format=task_format)
     entries = [question.to_entry(task) for question in read_questions(Path(data))]
-    _require(len(entries) >= 2 * edits, f"{edits} edits at once need {2 * edits} entries, and there are {len(entries)}")
+    too_few = f"{edits} edits at once need {2 * edits} entries, and there are {len(entries)}"
+    require_options("mend", {too_few: len(entries) >= 2 * edits})
 
     loaded = load_model(locate(str(model), revision), pick_device(device))
     encoder = Encoder(loaded)
@@ -68,17 +70,6 @@ def train_editor(
         loaded.fast, encoder, cases, steps=steps, edits=edits, rank=rank, rate=learning_rate, seed=seed
     )
     edit_loss, locality_loss = map(fmean, zip(*losses[-math.ceil(steps / 10) :], strict=True))
-    _require(math.isfinite(edit_loss + locality_loss), "training diverged; lower the rate")
+    require_converged("mend", math.isfinite(edit_loss + locality_loss))
     write_editor(path, editor, loaded)
     return TrainedEditor(len(cases), edit_loss, locality_loss)
-
-
-def _require_new(path: Path) -> None:
-    require_writable(path.parent)
-    if path.is_symlink() or path.exists():
-        raise RunError(Diagnostic("output-exists", f"{path} exists", "Name a new file, or remove that one."))
-
-
-def _require(condition: bool, message: str) -> None:
-    if not condition:
-        raise SpecError(Diagnostic("bad-option", message, "See `cskspec mend --help`."))

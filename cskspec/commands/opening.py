@@ -1,13 +1,12 @@
 """The quick steps before long work, which need no torch."""
 
-import os
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from cskspec.commands.stacking import on_its_base
 from cskspec.engine.families import family_of
-from cskspec.errors import Diagnostic, RunError, SpecError
+from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.header import Header
 from cskspec.spec import Program, Spec, load_spec, resolve
 from cskspec.storage.checkpoint import Checkpoint, locate
@@ -37,11 +36,3 @@ def require_base(program: Program, checkpoint: Checkpoint, header: Header, patch
         model = f"{checkpoint.name} with the patches under `base`" if program.base else checkpoint.name
         message = f"{patch} was compiled for another model than {model}"
         raise SpecError(Diagnostic("wrong-base", message, "Compile the spec again.", program.locate("model")))
-
-
-def require_writable(folder: Path) -> None:
-    """Before the long work, and without making anything yet."""
-    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        message = f"cannot write into {folder}: {nearest} is not a folder that you may write to"
-        raise RunError(Diagnostic("cannot-write", message, "Choose another output."))

@@ -5,6 +5,7 @@ from pathlib import Path
 from cskspec.commands.drafts import Draft
 from cskspec.commands.loading import loaded, pose
 from cskspec.engine import team
+from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.file import read_patch, write_patch
 from cskspec.patch.header import Provenance
 from cskspec.plan.choose import choose
@@ -42,6 +43,9 @@ def run_verify(
     why = ["The token and the layers are those that the patch records."]
     plan = Plan.model_validate({"token": patch.header.token, "layers": patch.header.layers, "why": why})
     with loaded(program, checkpoint, device, stopwatch) as model:
+        if any(layer >= model.exact.depth for layer in plan.layers):
+            message = f"{path} records layer {max(plan.layers)}, and this model's last is {model.exact.depth - 1}"
+            raise SpecError(Diagnostic("wrong-base", message, "Compile the spec again."))
         return Verifier(program, pose(program, model, stopwatch)).report(patch, plan)
 
 

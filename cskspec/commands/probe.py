@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from cskspec.commands.opening import require_writable
+from cskspec.commands.options import require_options, seed_needs
 from cskspec.draft.file import require_usable, write_drafts
 from cskspec.draft.requests import requests_for
 from cskspec.draft.sifting import sift
-from cskspec.errors import Diagnostic, RunError, SpecError
+from cskspec.errors import Diagnostic, RunError
 from cskspec.spec import ModelRef, Spec, load_spec, resolve
 from cskspec.spec.entry import Framing
 from cskspec.spec.lowering import frame
@@ -50,12 +50,10 @@ def draft_probes(
 
     The spec's own model is not loaded.
     """
-    if not 1 <= count <= MAX_COUNT:
-        raise SpecError(Diagnostic("bad-option", f"the count is {count}", f"Ask for 1 to {MAX_COUNT} of each kind."))
+    require_options("probe", {f"--count must be from 1 to {MAX_COUNT}": 1 <= count <= MAX_COUNT} | seed_needs(seed))
     spec, path = spec if isinstance(spec, Spec) else load_spec(spec), Path(output)
     program = resolve(spec)
     require_usable(path, program.fix)
-    require_writable(path.parent)
     checkpoint = locate(str(model), revision)
 
     from cskspec.commands.loading import loaded  # imports torch

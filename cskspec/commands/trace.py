@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import get_args
 
 from cskspec.commands.loading import loaded
-from cskspec.commands.opening import opened, require_base, require_writable
+from cskspec.commands.opening import opened, require_base
+from cskspec.commands.options import require_options
 from cskspec.engine.runner import Runner
-from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.file import read_patch
 from cskspec.plan.windows import candidate_rules, window
-from cskspec.report.trace_folder import require_ours, write_trace
+from cskspec.report.trace_folder import TRACE, write_trace
 from cskspec.report.trace_record import (
     KINDS,
     MOST_SAMPLES,
@@ -52,8 +52,7 @@ def causal_trace(
     _check_options(statements, roles, kinds, samples)
     scope = Scope(statements, roles, [kind for kind in KINDS if kind in (kinds or KINDS)], samples, pmi)
     program, checkpoint = opened(spec)
-    require_writable(Path(output))
-    require_ours(Path(output))
+    TRACE.require(Path(output))
     change = None if patch is None else read_patch(Path(patch))
     if change and patch:
         require_base(program, checkpoint, change.header, Path(patch))
@@ -83,8 +82,7 @@ def _check_options(statements: int, roles: Sequence[str], kinds: Sequence[str], 
         f"each --role must be one of {', '.join(get_args(Token))}": set(roles) <= set(get_args(Token)),
         f"each --kind must be one of {', '.join(KINDS)}": set(kinds) <= set(KINDS),
     }
-    if unmet := [need for need, met in needs.items() if not met]:
-        raise SpecError(*(Diagnostic("bad-option", need, "See `cskspec trace --help`.") for need in unmet))
+    require_options("trace", needs)
 
 
 def _with_choices(trace: ModelTrace, runner: Runner) -> ModelTrace:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from cskspec.commands.drafts import solver_key
 from cskspec.commands.loading import loaded, pose
-from cskspec.commands.opening import opened, require_writable
+from cskspec.commands.opening import opened
+from cskspec.commands.options import require_options
 from cskspec.errors import Diagnostic, RunError, SpecError
 from cskspec.progress import track
 from cskspec.report.wording import layer_list
@@ -19,7 +20,8 @@ from cskspec.search.study import Study
 from cskspec.solve.problem import Problem
 from cskspec.spec import Program, Spec, Syntax, format_spec, syntax_of, write_spec
 from cskspec.stopwatch import Stopwatch
-from cskspec.storage.files import replacing
+from cskspec.storage.files import replacing, require_writable
+from cskspec.storage.stamps import Stamp
 from cskspec.workers import is_leader
 
 
@@ -41,6 +43,7 @@ def tune(
     syntax: Syntax = syntax_of(origin)
     tidy = write_spec(spec, syntax) if isinstance(spec, Spec) else format_spec(spec)  # now, since the file may change
     _require_a_search(program, trials, destination)
+    at_first = Stamp.of(destination)
 
     with loaded(program, checkpoint, device, stopwatch := Stopwatch()) as model:
         whole = pose(program, model, stopwatch)
@@ -53,7 +56,7 @@ def tune(
 
     winner = best_of(tried)
     text = pinned(tidy, syntax, _pins(whole, winner), syntax_of(destination), program.folder, destination.parent)
-    if output is None:
+    if output is None or Stamp.of(destination) != at_first:  # what was saved there during the search is not given up
         destination = _free_name(destination, text.encode())
     if is_leader():
         with replacing(destination) as temporary:
@@ -69,8 +72,7 @@ def tune(
 
 
 def _require_a_search(program: Program, trials: int, destination: Path) -> None:
-    if trials < 1:
-        raise SpecError(Diagnostic("bad-option", "the number of trials starts at 1", "See `cskspec tune --help`."))
+    require_options("tune", {"--trials must be at least 1": trials >= 1})
     if not open_keys(program.edit):
         message = f"the spec pins all that is searched for `{program.edit.method}`"
         raise _nothing_to_tune(message, "Remove from `edit` the keys that are to be searched.", program, "edit")

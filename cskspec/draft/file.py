@@ -1,15 +1,14 @@
 """Drafts as a data file, for the user to review and then to name under `test`."""
 
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cskspec.draft.sifting import Draft
-from cskspec.errors import Diagnostic, RunError, SpecError
+from cskspec.errors import Diagnostic, SpecError
 from cskspec.report.sheet import is_formula, render_sheet
 from cskspec.spec.entry import Entry, Framing
-from cskspec.storage.files import replacing
+from cskspec.storage.files import new_file, require_absent
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (*_DELIMITERS, ".json", ".jsonl")
@@ -23,7 +22,7 @@ def require_usable(path: Path, sources: Iterable[Entry]) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         hint = f"End its name with one of: {', '.join(_SUFFIXES)}."
         raise SpecError(Diagnostic("unknown-format", f"{path.name!r} is not a kind of data file", hint))
-    _require_absent(path)
+    require_absent(path)  # it may hold a review
     for entry in sources if path.suffix.lower() in _DELIMITERS else ():
         # The mark that keeps such a cell text would be read back as part of the entry.
         if text := next(filter(is_formula, (entry.text, entry.framing.template)), None):
@@ -33,15 +32,8 @@ def require_usable(path: Path, sources: Iterable[Entry]) -> None:
 
 def write_drafts(path: Path, drafts: Sequence[Draft], model: str, task: Framing) -> None:
     rows = [_row(draft, model, task) for draft in drafts]
-    with replacing(path) as temporary:
+    with new_file(path) as temporary:
         temporary.write_bytes(_rendered(rows, path.suffix.lower()))
-        _require_absent(path)  # drafting takes a while
-
-
-def _require_absent(path: Path) -> None:
-    if os.path.lexists(path):
-        hint = "Name another file. This one may hold a review, so it is never replaced."
-        raise RunError(Diagnostic("output-exists", f"{path} exists", hint))
 
 
 def _row(draft: Draft, model: str, task: Framing) -> Row:

@@ -1,16 +1,12 @@
 """Which device to work on, and in which precision and batch size it is quickest."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from cskspec.errors import Diagnostic, RunError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -53,14 +49,6 @@ def batch_tokens(device: torch.device) -> int:
 def solver_device(device: torch.device) -> torch.device:
     """Where float64 work runs. MPS has no float64."""
     return torch.device("cpu") if device.type == "mps" else device
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse what tensors free. By default it hands that back, and the next batch faults every page in."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, 2**30)
-        mallopt(_M_MMAP_MAX, 0)
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from threading import RLock
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from transformers import (
+    AutoConfig,
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
     AutoTokenizer,
@@ -23,12 +23,13 @@ import cskspec
 from cskspec.engine import team
 from cskspec.engine.described import family_from, require_fit
 from cskspec.engine.families import Family, family_of
-from cskspec.engine.hardware import keep_freed_memory, search_dtype
+from cskspec.engine.hardware import search_dtype
 from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, RunError
 from cskspec.spec import FamilyDescription
 from cskspec.storage import cache
 from cskspec.storage.checkpoint import Checkpoint
+from cskspec.storage.stamps import unchanged
 
 _LOADING = RLock()
 
@@ -72,32 +73,57 @@ def load_model(
     """`family` describes a model that is not of a listed one."""
     parts = family_from(family, checkpoint.config) if family else family_of(checkpoint.config.get("model_type", ""))
     kind = AutoModelForSeq2SeqLM if parts.encoder else AutoModelForCausalLM
-    if device.type == "cpu":
-        keep_freed_memory()
-    try:
-        with quiet():
-            tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-            loaded: Any = kind.from_pretrained(
-                checkpoint.folder,
-                dtype=dtype or "auto",
-                device_map="auto" if _needs_spreading(checkpoint, device, dtype) else device,
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
-            )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise _unloadable(checkpoint, str(error).partition("\n")[0]) from error
-    network, loading = loaded
+    spread = _needs_spreading(checkpoint, device, dtype)
+    network, tokenizer, missing = load_pretrained(kind, checkpoint, dtype or "auto", "auto" if spread else device)
     if any(weight.is_meta for weight in network.parameters()):
         raise _unloadable(checkpoint, "it does not fit on the GPUs")
-    if loading["missing_keys"]:  # transformers fills them with random numbers
-        raise _unloadable(checkpoint, f"it lacks the tensor {min(loading['missing_keys'])}")
+    if missing:  # transformers fills them with random numbers
+        raise _unloadable(checkpoint, f"it lacks the tensor {min(missing)}")
     if parts.encoder:
         parts = replace(parts, first=len(network.get_submodule(parts.encoder.blocks)))
     model = Model(checkpoint, network.requires_grad_(False), tokenizer, parts)
     if family:
         require_fit(network, parts, lambda: model.exact)
     return model
+
+
+def load_pretrained(
+    kind: Any, checkpoint: Checkpoint, dtype: str, device_map: torch.device | str
+) -> tuple[Any, PreTrainedTokenizerBase, set[str]]:
+    """With one of transformers' auto classes, and running no code but its own. Also gives the tensors that it missed.
+
+    Left to itself, transformers fetches kernels from the hub: on any GPU, and wherever a config names one or a
+    quantiser.
+    """
+    with unchanged(*checkpoint.stamps), quiet():  # or results would be cached under the hash of other weights
+        try:
+            config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+            if any(getattr(each, "quantization_config", None) for each in (config, config.get_text_config(True))):
+                raise ValueError("it is quantised, and only weights in fp32, bf16 or fp16 can be read")
+            tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
+            if not tokenizer.is_fast or not _knows_letters(tokenizer):
+                raise ValueError("it has no tokenizer.json, or files that one can be made from")
+            network, loading = kind.from_pretrained(
+                checkpoint.folder,
+                dtype=dtype,
+                device_map=device_map,
+                use_safetensors=True,
+                trust_remote_code=False,
+                use_kernels=False,
+                attn_implementation=None,
+                experts_implementation=None,
+                output_loading_info=True,
+            )
+        except MemoryError:
+            raise
+        except Exception as error:  # a bad setting fails where it is used, in any way, and tokenizers raises this type
+            raise _unloadable(checkpoint, str(error).strip().partition("\n")[0] or type(error).__name__) from error
+    return network, tokenizer, set(loading["missing_keys"])
+
+
+def _knows_letters(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Without its files, transformers makes a tokenizer of special tokens alone, and does not say so."""
+    return bool(tokenizer.decode(tokenizer.encode("a"), skip_special_tokens=True))
 
 
 def _needs_spreading(checkpoint: Checkpoint, device: torch.device, dtype: str | None) -> bool:
@@ -130,5 +156,5 @@ def quiet() -> Iterator[None]:
 
 
 def _unloadable(checkpoint: Checkpoint, reason: str) -> RunError:
-    hint = "Check that the folder is whole, that it fits in memory, and that transformers loads it as a language model."
+    hint = "Check that the folder is whole, that it fits in memory, and that it is the kind of model that is asked for."
     return RunError(Diagnostic("model-unloadable", f"cannot load {checkpoint.name}: {reason}", hint))

@@ -18,6 +18,7 @@ from cskspec.storage.copying import copying
 from cskspec.storage.files import new_folder, require_vacant
 from cskspec.storage.fingerprint import bare_name, content_hash, read_json
 from cskspec.storage.layout import StoredTensor
+from cskspec.storage.stamps import unchanged
 
 
 def apply(
@@ -37,12 +38,13 @@ def apply(
     checkpoint = locate(str(model), revision)
     edited = _edited_tensors(checkpoint, steps)
 
-    with progress.track("Writing the model", 1) as advance, new_folder(output) as folder:
+    with progress.track("Writing the model", 1) as advance, new_folder(output) as folder, unchanged(*checkpoint.stamps):
         with copying(checkpoint, folder, edited, advance) as write:
             hashes = _add(checkpoint, steps, edited, lambda tensor, matrix: write(tensor, matrices.raw_bytes(matrix)))
         fingerprint = checkpoint.fingerprint_with(hashes)
         applied = [step.header.model_dump(include={"checksum", "base", "digest", "passed"}) for step in steps]
-        record = {"fingerprint": fingerprint, "patches": [*_applied_before(checkpoint), *applied]}
+        held = [*_applied_before(checkpoint), *applied]
+        record = {"fingerprint": fingerprint, "origin": checkpoint.origin, "patches": held}
         (folder / APPLIED_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.patch.header import Module, require_passed
 from cskspec.patch.matrices import Change, Matrix, dense, read_change
-from cskspec.patch.stack import Step, require_chain
+from cskspec.patch.stack import Step, require_chain, wrong_base
 from cskspec.storage.files import new_folder
 from cskspec.storage.layout import Layout
 
@@ -40,6 +40,8 @@ def export(
             require_passed(step.header, step.path)
         for module in step.header.modules:
             terms.setdefault(module.name, []).append(Term(module, step.layout))
+            if module.shape != terms[module.name][0].module.shape:
+                raise wrong_base(step, f"its {module.weight_name} has another shape than in the patches before it")
     if not terms:
         message = f"nothing is changed by {', '.join(str(step.path) for step in steps)}, so there is no adapter"
         raise SpecError(Diagnostic("patch-empty", message, "Serve the base model as it is."))

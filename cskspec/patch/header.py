@@ -7,17 +7,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from cskspec.errors import Diagnostic, RunError, SpecError
 from cskspec.storage import cache
-from cskspec.storage.fingerprint import content_hash
+from cskspec.storage.fingerprint import bare_name, content_hash
 from cskspec.storage.layout import Layout, read_layout
 
 FORMAT_VERSION = 1
 METADATA_KEY = "cskspec"  # a single key, because safetensors writes several in a varying order
 NAME_A_PATCH = "Name the patch.safetensors that `cskspec compile` wrote."
 _PASS_OR_FORCE = "Compile a patch that passes, or accept it with --force."
+
+# A change of rank 0 has no bytes, so only this keeps its shape from asking for any amount of memory.
+_Side = Annotated[int, Field(ge=1, le=2**20)]
 
 
 class Record(BaseModel):
@@ -29,7 +32,7 @@ class GateFigures(Record):
 
     name: str
     direction: Literal["at_least", "at_most"]
-    limit: float
+    limit: FiniteFloat
     value: float | None  # None reads "not measured"
     count: int | None = None
     total: int | None = None
@@ -43,8 +46,8 @@ class Provenance(Record):
     stack: tuple[str, ...] = ()  # the names of the patches under its spec's `base`
     digest: str  # of what the solver was given
     method: str
-    token: str
-    layers: tuple[int, ...]
+    token: Literal["subject", "verb", "object", "last"]
+    layers: tuple[NonNegativeInt, ...]
     passed: bool
     gates: tuple[GateFigures, ...]
 
@@ -53,7 +56,7 @@ class Module(Record):
     """One edited matrix."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.]+$")]  # as in the loaded model, without `.weight`
-    shape: tuple[PositiveInt, PositiveInt]  # of the stored weight
+    shape: tuple[_Side, _Side]  # of the stored weight
     transposed: bool  # True when that is [in, out], as in Conv1D
     rank: NonNegativeInt
     before: dict[str, str]  # the hash of the base matrix in each float dtype
@@ -145,6 +148,8 @@ def _checked_header(path: Path, layout: Layout) -> Header:
     header = Header.model_validate(fields)
     if header.checksum != checksum(fields, tensor_hashes(layout)):
         raise ValueError("its checksum does not match")
+    if len({bare_name(module.name) for module in header.modules}) < len(header.modules):
+        raise ValueError("it names a matrix twice")
     declared = [
         (name, "F32", shape, 4 * math.prod(shape))
         for module in header.modules

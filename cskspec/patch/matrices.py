@@ -14,6 +14,7 @@ from cskspec.errors import Diagnostic, RunError, SpecError
 from cskspec.patch.header import Module
 from cskspec.storage.fingerprint import content_hash
 from cskspec.storage.layout import Layout, StoredTensor
+from cskspec.storage.stamps import unchanged
 
 Matrix = NDArray[Any]
 Change = Sequence[Matrix]  # in fp32: two factors, or the dense change alone
@@ -28,8 +29,7 @@ BLOCK_ROWS = 512  # of a product, held in fp64 at one time
 
 def added(weight: Matrix, change: Change, name: str) -> Matrix:
     """Add in fp32, and round once to the weight's dtype."""
-    if not all(np.isfinite(part).all() for part in change):
-        raise _not_finite(f"the update to {name} holds NaN or infinity")
+    _require_finite(change, name)
     with np.errstate(over="ignore", invalid="ignore"):
         total = _widened(weight) + dense(change)
     result = _rounded(total, weight.dtype)
@@ -81,7 +81,15 @@ def read_matrix(tensor: StoredTensor) -> Matrix:
 
 
 def read_change(module: Module, patch: Layout) -> Change:
-    return [read_matrix(patch.tensors[name]) for name in module.tensor_shapes]
+    with unchanged(patch.stamp):  # since its checksum was tested
+        change = [read_matrix(patch.tensors[name]) for name in module.tensor_shapes]
+    _require_finite(change, module.weight_name)
+    return change
+
+
+def _require_finite(change: Change, name: str) -> None:
+    if not all(np.isfinite(part).all() for part in change):
+        raise _not_finite(f"the update to {name} holds NaN or infinity")
 
 
 def _balanced(left: Matrix, right: Matrix) -> tuple[Matrix, Matrix]:

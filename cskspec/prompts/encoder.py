@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import cache, cached_property, partial
 from itertools import islice
 
-import jinja2
 import regex
 import torch
 from torch import Tensor
@@ -193,7 +192,7 @@ class Encoder:
                 ),
                 enable_thinking=False,
             )
-        except jinja2.TemplateError as error:
+        except Exception as error:  # the template is the model's, and fails with whatever its expressions raise
             message = f"the model's chat template refuses these turns: {error}"
             raise SpecError(Diagnostic("chat-refused", message, "Change `system` or `messages` to suit it.")) from error
         return str(rendered)

@@ -44,5 +44,5 @@ def usual_format(model: Model) -> QuestionFormat:
     """What `auto` means. UnifiedQA's config is that of the T5 it was trained from, so only a name tells them apart."""
     if not model.family.encoder:
         return "plain"
-    names = model.checkpoint.name, str(model.checkpoint.config.get("_name_or_path"))
+    names = model.checkpoint.name, model.checkpoint.origin, str(model.checkpoint.config.get("_name_or_path"))
     return "unifiedqa" if any("unifiedqa" in PurePath(name).name.lower() for name in names) else "flan"

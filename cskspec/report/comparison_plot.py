@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -34,6 +35,7 @@ def is_plottable(run: Run) -> bool:
     return all(0 <= run.metrics.get(share, math.nan) <= 1 for share in ("efficacy", "relapse"))
 
 
+@style.context("default")  # a matplotlibrc in the working folder could hand the labels to LaTeX
 def render_plot(runs: Sequence[Run]) -> bytes:
     picture = io.BytesIO()
     draw(runs).savefig(picture, format="png", dpi=200, facecolor="white")

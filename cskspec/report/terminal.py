@@ -1,5 +1,6 @@
 """Diagnostics, the verdict and progress, for a person at a terminal or reading a log."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -37,6 +38,8 @@ _FINDINGS_SHOWN = 3
 _EXCERPT_LENGTH = 120  # a data file may be one line of JSON
 _EXCERPT_LEAD = 60
 _SOURCE_CHARACTERS = 2**26  # the diagnostic may be that the file is too large to read
+# CI runners obey these in a log: GitHub's `::` at a line's start and `##[` anywhere, Azure's and TeamCity's likewise.
+_LOG_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#(?:vso|teamcity)?\[)")
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic], file: TextIO | None = None) -> None:
@@ -222,7 +225,12 @@ def _segments(lines: Iterable[Line], console: Console) -> Segments:
     segments = []
     for line in lines:
         for text, style in line:
-            shown = wording.printable(text).encode(encoding, "backslashreplace").decode(encoding)
+            inert = _LOG_COMMAND.sub(_with_last_escaped, wording.printable(text))
+            shown = inert.encode(encoding, "backslashreplace").decode(encoding)
             segments.append(Segment(shown, Style.parse(style)))
         segments.append(Segment.line())
     return Segments(segments)
+
+
+def _with_last_escaped(found: re.Match[str]) -> str:
+    return f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}"

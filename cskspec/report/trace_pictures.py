@@ -1,10 +1,11 @@
 """The paper's heat maps and bar charts. The panels of a picture are on one scale, so that they can be compared."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
@@ -40,13 +41,16 @@ def picture_name(corrupted: Token, chart: Chart) -> str:
     return f"trace-{corrupted}-{chart}.png"
 
 
-def pictures(report: TraceReport) -> Iterator[Picture]:
+@style.context("default")  # whatever a matplotlibrc in the working folder says
+def pictures(report: TraceReport) -> list[Picture]:
+    drawn = []
     for traces in zip(*(model.roles for model in report.models), strict=True):
         charts: dict[Chart, Figure | None] = {"heat": heat_maps(report, traces), "bars": bar_charts(report, traces)}
         for chart, figure in charts.items():
             if figure:
                 figure.savefig(png := io.BytesIO(), format="png", dpi=170, facecolor="white")
-                yield Picture(traces[0].corrupted, chart, png.getvalue())
+                drawn.append(Picture(traces[0].corrupted, chart, png.getvalue()))
+    return drawn
 
 
 def heat_maps(report: TraceReport, traces: Sequence[RoleTrace]) -> Figure | None:

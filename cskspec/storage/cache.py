@@ -59,7 +59,8 @@ def load_bytes(kind: str, key: str) -> bytes | None:
 
 def store_bytes(kind: str, key: str, content: bytes) -> None:
     """Keep `content` if possible: a cache that is full or read-only costs time, and stops nothing."""
-    with suppress(RunError), replacing(folder() / kind / key) as temporary, temporary.open("wb") as file:
+    entry = folder() / kind / key
+    with suppress(RunError), replacing(entry, durable=False) as temporary, temporary.open("wb") as file:
         file.write(xxhash.xxh3_128_digest(content))
         file.write(content)
 

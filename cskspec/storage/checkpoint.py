@@ -2,10 +2,10 @@
 
 import glob
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,6 +14,7 @@ from cskspec.errors import Diagnostic, RunError
 from cskspec.storage import cache
 from cskspec.storage.files import replacing
 from cskspec.storage.fingerprint import (
+    SENTENCEPIECE_FILES,
     TOKENIZER_FILES,
     bare_name,
     content_hash,
@@ -24,13 +25,16 @@ from cskspec.storage.fingerprint import (
     weights_hash,
 )
 from cskspec.storage.layout import StoredTensor, read_layout
+from cskspec.storage.stamps import Stamp
 
 TASK_FILE = "cskspec_task.json"
 APPLIED_FILE = "cskspec_patches.json"
 WEIGHTS_FILE = "model.safetensors"
 INDEX_FILE = "model.safetensors.index.json"
 PROMPT_FILES = (*TOKENIZER_FILES, "chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja")
-COMPANION_FILES = ("config.json", "generation_config.json", TASK_FILE, APPLIED_FILE, *PROMPT_FILES)
+TEXT_FILES = ("generation_config.json", *PROMPT_FILES)
+COMPANION_FILES = ("config.json", TASK_FILE, APPLIED_FILE, *TEXT_FILES)
+OLDER_VOCABULARY_FILES = (*SENTENCEPIECE_FILES, "vocab.json", "merges.txt")  # tokenizer.json stands in for them
 
 
 class SavedTask(BaseModel):
@@ -54,6 +58,7 @@ class Checkpoint:
     folder: Path
     config: dict[str, Any] = field(repr=False)
     shards: tuple[Path, ...] = field(repr=False)  # the weight files that transformers would load
+    stamps: tuple[Stamp, ...] = field(repr=False, compare=False)  # whoever reads the files checks them `unchanged`
     # What `patch.apply.stacked` lays over those files: the patches, and the hashes of the tensors that they change.
     patches: tuple[Path, ...] = ()
     changed: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -102,6 +107,18 @@ class Checkpoint:
             return SavedTask.model_validate_json(file.read_bytes()) if file.is_file() else None
 
     @property
+    def origin(self) -> str:
+        """The last part of its name, or of the name that it had before `apply` copied it."""
+        with suppress(OSError, ValueError, KeyError):
+            return str(read_json(self.folder / APPLIED_FILE)["origin"])
+        return PurePath(self.name).name
+
+    @property
+    def text_files(self) -> list[Path]:
+        """The tokenizer, the chat templates and the generation settings."""
+        return self._matching(TEXT_FILES)
+
+    @property
     def files(self) -> list[Path]:
         """Everything that a copy of the model needs."""
         entry = self.folder / _entry_file(self.folder, self.config)
@@ -141,13 +158,13 @@ def locate(
             "`save_pretrained`. If a download was cut short, run again with the network up."
         )
         raise RunError(Diagnostic("no-safetensors", f"{name} has no {missing[0]}", hint))
-    return Checkpoint(name, folder, config, shards)
+    return Checkpoint(name, folder, config, shards, tuple(map(Stamp.of, (folder / "config.json", *shards))))
 
 
 def _download(name: str, revision: str | None, vet: Callable[[dict[str, Any]], object]) -> Path:
     from cskspec.storage.hub import download  # slow to import, and a local model does not need it
 
-    folder = download(name, revision, COMPANION_FILES, quietly=True)
+    folder = download(name, revision, COMPANION_FILES, spare=OLDER_VOCABULARY_FILES, quietly=True)
     commit, config = folder.name, _read_config(folder)
     if not config:
         return folder
@@ -166,7 +183,12 @@ def _download(name: str, revision: str | None, vet: Callable[[dict[str, Any]], o
 
 def _read_config(folder: Path) -> dict[str, Any]:
     with _reading(folder / "config.json"):
-        return read_json(folder / "config.json")
+        config = read_json(folder / "config.json")
+        if "configuration_files" in config:  # transformers would obey that file, which nothing here has checked
+            raise ValueError("it points to another config, under `configuration_files`")
+        if not isinstance(config.get("model_type", ""), str):
+            raise ValueError("its `model_type` is not a name")
+        return config
 
 
 def _entry_file(folder: Path, config: Mapping[str, Any]) -> str:

@@ -10,14 +10,21 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from cskspec.errors import Diagnostic, RunError
 
 
-def download(name: str, revision: str | None, patterns: Sequence[str], *, quietly: bool = False) -> Path:
-    """Fetch the repository's files that match, and give the folder of their commit."""
+def download(
+    name: str, revision: str | None, patterns: Sequence[str], *, spare: Sequence[str] = (), quietly: bool = False
+) -> Path:
+    """Fetch the repository's files that match, and give the folder of their commit.
+
+    Offline, the cache may lack those of `patterns` that are `spare`. Without any other, such as a chat template that a
+    cut download missed, the model could load and give other answers.
+    """
     try:
         with disable_progress_bars() if quietly else nullcontext():  # the hub draws them even for no download
-            return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
-    except errors.IncompleteSnapshotError as error:
-        # Offline, with a cache that lacks some match. That may be a file nobody needs: the caller checks.
-        return Path(error.snapshot_path)
+            try:
+                return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
+            except errors.IncompleteSnapshotError:
+                needed = [pattern for pattern in patterns if pattern not in spare]
+                return Path(snapshot_download(name, revision=revision, allow_patterns=needed, local_files_only=True))
     except Exception as error:  # the hub lets its HTTP client's errors through, and changes client between releases
         raise RunError(_explain(error, name, revision)) from error
 
@@ -33,6 +40,9 @@ def _explain(error: Exception, name: str, revision: str | None) -> Diagnostic:
         case errors.RevisionNotFoundError():
             hint = "Name one of its branches, tags or commits."
             return Diagnostic("revision-not-found", f"the model {name} has no revision {revision}", hint)
+        case errors.IncompleteSnapshotError():
+            message = f"the hub's cache holds only part of {name}, and the hub cannot be reached"
+            return Diagnostic("model-unreachable", message, "Run once with the network up and HF_HUB_OFFLINE unset.")
         case errors.LocalEntryNotFoundError():
             message = f"{name} is not a folder, is not in the hub's cache, and the hub cannot be reached"
             return Diagnostic("model-unreachable", message, "Check the name, the network and HF_HUB_OFFLINE.")

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from cskspec.storage.stamps import Stamp
+
 CHUNK_BYTES = 1 << 18  # small enough to be hashed while it is still in the processor's cache
 LENGTH_BYTES = 8
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
@@ -29,6 +31,7 @@ class StoredTensor(NamedTuple):
 class Layout(NamedTuple):
     tensors: dict[str, StoredTensor]  # in the file's order
     metadata: dict[str, str]
+    stamp: Stamp  # the offsets hold while the file is `unchanged`
 
 
 def read_chunks(file: Path, start: int, end: int) -> Iterator[bytes]:
@@ -40,7 +43,9 @@ def read_chunks(file: Path, start: int, end: int) -> Iterator[bytes]:
 
 def read_layout(file: Path) -> Layout:
     """Raise ValueError unless the file is a header followed by exactly the data that it declares."""
-    size = file.stat().st_size
+    stamp, size = Stamp.of(file), file.stat().st_size
+    if size < LENGTH_BYTES:  # as a pipe is, which would never open
+        raise ValueError("it has no safetensors header")
     with file.open("rb") as stream:
         length = int.from_bytes(stream.read(LENGTH_BYTES), "little")
         if length > min(size - LENGTH_BYTES, MAX_HEADER_BYTES):
@@ -70,4 +75,4 @@ def read_layout(file: Path) -> Layout:
         position = tensor.end
     if position != size:
         raise ValueError(f"it has {size:,} bytes where its header declares {position:,}")
-    return Layout({tensor.name: tensor for tensor in tensors}, metadata)
+    return Layout({tensor.name: tensor for tensor in tensors}, metadata, stamp)

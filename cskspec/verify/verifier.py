@@ -40,7 +40,7 @@ class Verifier:
         with (
             self._problem.stopwatch.timing("verify"),
             track("Verifying", 3) as advance,
-            updated_by(runner, patch.updates),
+            updated_by(runner, patch.updates, model.checkpoint),
         ):
             # Batched as they were before the patch, so that rounding alone can change no answer.
             answers = Judge(runner, encoder).answers([each.case for each in given])

@@ -58,6 +58,13 @@ def test_users_text_is_neither_obeyed_nor_wrapped():
     assert "\\u001b[2J\\n" in printable(message)
 
 
+def test_no_line_is_a_command_to_a_ci_runner():
+    Path(" ::error::a.csv").write_text("###[error]b ##vso[task.complete]c")
+    lines = printed(Location(" ::error::a.csv"), "##[stop-commands]d")
+    assert [line for line in lines if re.search(r"^\s*::|##\w*\[", line)] == []
+    assert lines[0].startswith(" \\u003a:error::a.csv") and "task.complete" in lines[1]
+
+
 def test_an_ascii_stream_gets_escapes():
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True)
     print_diagnostics([Diagnostic("some-code", "café", "Mend it.")], stream)

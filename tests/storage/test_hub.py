@@ -25,7 +25,9 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         _owner, name, action, revision, *file = self.path.partition("?")[0].removeprefix("/api/models")[1:].split("/")
         repository = self.server.root / name
-        if not repository.is_dir():
+        if (self.server.root / "down").exists():
+            self.reply(b"", 503)
+        elif not repository.is_dir():
             self.reply(b"", 404, "RepoNotFound")
         elif revision not in ("main", COMMIT):
             self.reply(b"", 404, "RevisionNotFound")
@@ -99,11 +101,24 @@ def test_only_what_is_needed_is_downloaded_and_then_works_offline(hub, gpt2, mon
     assert checkpoint.fingerprint == locate(str(gpt2)).fingerprint
 
 
-def test_an_offline_cache_may_lack_a_file_that_is_not_needed(hub, monkeypatch):
+def test_an_offline_cache_may_lack_only_what_changes_no_answer(hub, monkeypatch):
+    for name in ("vocab.json", "chat_template.jinja"):
+        (hub / "model" / name).write_text("{}")
     folder = locate("owner/model").folder
-    (folder / "generation_config.json").unlink()
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    (folder / "vocab.json").unlink()
     assert locate("owner/model").folder == folder
+    (folder / "chat_template.jinja").unlink()
+    with pytest.raises(RunError, match="holds only part"):
+        locate("owner/model")
+
+
+def test_a_hub_that_is_down_leaves_the_cache_to_answer(hub):
+    folder = locate("owner/model").folder
+    (hub / "down").touch()
+    assert locate("owner/model").folder == folder
+    with pytest.raises(RunError, match="model-unreachable"):
+        locate("owner/gated")
 
 
 @pytest.mark.parametrize(

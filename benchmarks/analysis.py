@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from itertools import product
 
 import cskspec
+from cskspec.process import keep_freed_memory, share_cores
 
 
 @contextmanager
@@ -41,6 +42,8 @@ def main():
     parser.add_argument("--explain", type=int, help="attribute a sample of this many questions, and not all")
     parser.add_argument("--layouts", action="store_true", help="make the other five layouts too")
     arguments, chance = parser.parse_args(), random.Random(0)
+    keep_freed_memory()  # both as the command line does
+    share_cores()
 
     with timed("the first view"):
         with timed("  questions, paths and answers"):

@@ -23,6 +23,7 @@ from cskspec.analysis.coalitions import evaluations_for, keeping, log_odds, word
 from cskspec.analysis.explanations import IMPORTANT
 from cskspec.analysis.queue import Queue
 from cskspec.analysis.respondent import Respondent
+from cskspec.process import keep_freed_memory
 from cskspec.prompts.formats import FORMATS
 from cskspec.questions import read_questions
 from cskspec.spec import Task
@@ -142,6 +143,7 @@ def main():
     parser.add_argument("--words", type=int, nargs=2, default=(7, 10), help="the lengths, for agreement")
     parser.add_argument("--sample", type=int, default=12)
     arguments = parser.parse_args()
+    keep_freed_memory()  # as the command line does, and for shap alike
     checkpoint, questions = locate(arguments.model), read_questions(arguments.data)
     respondent, stock = Respondent(Queue(checkpoint, "cpu")), Stock(checkpoint.folder)
     np.random.seed(0)  # shap draws from it

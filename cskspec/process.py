@@ -1,6 +1,7 @@
 """Settings of the whole process. They are a program's to choose, so the command line does and the API never."""
 
 import ctypes
+import os
 import platform
 import signal
 import sys
@@ -19,6 +20,14 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, 2**30)
         mallopt(_M_MMAP_MAX, 0)
+
+
+def share_cores() -> None:
+    """Before torch is imported. An analysis runs beside UMAP's compiler, and the studio's beside a browser too.
+
+    By default each of torch's threads spins for milliseconds whenever another has lost its core.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
-"""`cskspec diagnose`, and the options and set-up that it shares with the studio."""
+"""`cskspec diagnose`, and the options that it shares with the studio."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ import typer
 import cskspec
 from cskspec.cli.common import Device, Output, app, say, working
 from cskspec.errors import Location
+from cskspec.process import share_cores
 from cskspec.spec.entry import QuestionFormat
 
 if TYPE_CHECKING:
@@ -48,14 +48,6 @@ def task_from(template: str | None, labels: tuple[str, str] | None, prompt_forma
     except ValidationError as failure:
         problems = (explain(error, Task, Location("")) for error in failure.errors(include_url=False))
         raise cskspec.SpecError(*(replace(problem, location=None) for problem in problems)) from None
-
-
-def share_cores() -> None:
-    """Before torch is imported. An analysis runs beside UMAP's compiler, and the studio's beside a browser too.
-
-    By default each of torch's threads spins for milliseconds whenever another has lost its core.
-    """
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 @app.command()

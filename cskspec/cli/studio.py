@@ -9,7 +9,8 @@ import typer
 
 import cskspec
 from cskspec.cli.common import Device, app, say, working
-from cskspec.cli.diagnose import Data, KnowledgeFile, Labels, PromptFormat, Template, Vectors, share_cores, task_from
+from cskspec.cli.diagnose import Data, KnowledgeFile, Labels, PromptFormat, Template, Vectors, task_from
+from cskspec.process import share_cores
 from cskspec.studio import FOLDER, PORT
 
 

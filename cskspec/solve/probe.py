@@ -15,6 +15,9 @@ from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
 from cskspec.score.readout import CaseBatch, case_batches, text_log_probabilities
 
+# The same on every device: a prefix that a batch shares gives one row, so the batches shape the statistics.
+BATCH_TOKENS = 1024
+
 Job = TypeVar("Job")
 Place = TypeVar("Place")
 
@@ -30,12 +33,12 @@ def probe_cases(runner: Runner, encoder: Encoder, cases: Sequence[Case], layers:
     def margins(batch: list[int]) -> Tensor:
         return CaseBatch(runner, encoder, [cases[index] for index in batch]).margins()
 
-    return _probe(runner, layers, margins, case_batches(cases, runner.budget))
+    return _probe(runner, layers, margins, case_batches(cases, BATCH_TOKENS))
 
 
 def probe_texts(runner: Runner, encoder: Encoder, texts: Sequence[Tokens], layers: Sequence[int]) -> dict[int, Probe]:
     """With the gradients of the texts' log-probabilities. On a model's own samples, these give its Fisher matrix."""
-    jobs = list(batches(texts, len, runner.budget))
+    jobs = list(batches(texts, len, BATCH_TOKENS))
     return _probe(
         runner, layers, lambda batch: text_log_probabilities(runner, encoder, batch), jobs, "Gradient statistics"
     )

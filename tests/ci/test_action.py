@@ -95,6 +95,13 @@ def test_a_downloaded_model_is_saved_once(action, folder, tmp_path, monkeypatch)
     assert action(command="compile", spec="spec.yaml", cache="false").saved == []
 
 
+def test_a_spec_cannot_bring_a_file_from_outside_the_checkout_into_the_log(action, folder, tmp_path):
+    (tmp_path / "private.csv").write_text("hunter2\n")
+    (folder / "spec.yaml").write_text("model: gpt2\nfix: [{file: ../../private.csv}]\n")
+    run = action(spec="spec.yaml")
+    assert failures(run) == ["outside-root"] and "hunter2" not in run.log + run.summary
+
+
 def test_inputs_stay_text(action, folder):
     run = action(spec='::warning::"; touch made; $(touch made) `touch made`.yaml')
     assert run.status == 1 and len(run.annotations) == 1 and not (folder / "made").exists()

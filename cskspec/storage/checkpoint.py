@@ -34,7 +34,8 @@ INDEX_FILE = "model.safetensors.index.json"
 PROMPT_FILES = (*TOKENIZER_FILES, "chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja")
 TEXT_FILES = ("generation_config.json", *PROMPT_FILES)
 COMPANION_FILES = ("config.json", TASK_FILE, APPLIED_FILE, *TEXT_FILES)
-OLDER_VOCABULARY_FILES = (*SENTENCEPIECE_FILES, "vocab.json", "merges.txt")  # tokenizer.json stands in for them
+# tokenizer.json stands in for the first ones, and no tokenizer reads the last.
+SPARE_FILES = (*SENTENCEPIECE_FILES, "vocab.json", "merges.txt", "chat_template.json")
 
 
 class SavedTask(BaseModel):
@@ -164,7 +165,7 @@ def locate(
 def _download(name: str, revision: str | None, vet: Callable[[dict[str, Any]], object]) -> Path:
     from cskspec.storage.hub import download  # slow to import, and a local model does not need it
 
-    folder = download(name, revision, COMPANION_FILES, spare=OLDER_VOCABULARY_FILES, quietly=True)
+    folder = download(name, revision, COMPANION_FILES, spare=SPARE_FILES, quietly=True)
     commit, config = folder.name, _read_config(folder)
     if not config:
         return folder

@@ -21,23 +21,24 @@ from cskspec.solve import coordinates, refined, refinement
 from cskspec.solve.change import changed_by
 from cskspec.solve.memit_csk import memit_csk
 from cskspec.solve.problem import Problem
+from cskspec.solve.recipes import RECIPES
 from cskspec.spec import Edit, read_statements
 from cskspec.stopwatch import Stopwatch
 from cskspec.storage.checkpoint import locate
 from cskspec.verify.side_effects import SideEffects
 
-NARROW = refined.RECIPES["narrow"]
+NARROW = RECIPES["narrow"]
 VARIANTS = {
     "memit_csk": (Edit(method="memit_csk"), nullcontext()),
     "refined, from zero": (Edit(start="zero"), nullcontext()),
     "refined, from the closed form": (Edit(start="closed_form"), nullcontext()),
     "without neighbours": (
         Edit(start="zero"),
-        patch.dict(refined.RECIPES, narrow=replace(NARROW, mix=replace(NARROW.mix, neighbour_weight=0.0))),
+        patch.dict(RECIPES, narrow=replace(NARROW, mix=replace(NARROW.mix, neighbour_weight=0.0))),
     ),
     "keys whitened on general text alone": (
         Edit(start="zero"),
-        patch.dict(refined.RECIPES, narrow=replace(NARROW, general_share=1.0)),
+        patch.dict(RECIPES, narrow=replace(NARROW, general_share=1.0)),
     ),
     "outputs not whitened": (Edit(start="zero"), patch.object(coordinates, "POWER", 0.0)),
     "general text not held": (

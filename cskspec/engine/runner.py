@@ -93,9 +93,14 @@ class Runner:
 
     def states(self, forest: Forest, nodes: Sequence[int] | Indices) -> Tensor:
         """`[nodes, width]`: the head's input at some nodes, from one pass over the whole forest."""
-        first = self._trunk.nodes if self._trunk else 0
+        first = self.remembered
         run = self.start(forest, range(first, len(forest)), self._trunk)
         return run.finish(run.embed(), 0, torch.as_tensor(nodes, device=self.device) - first)
+
+    @property
+    def remembered(self) -> int:
+        """How many of a forest's first nodes `states` leaves to the trunk."""
+        return self._trunk.nodes if self._trunk else 0
 
     @torch.no_grad()
     def memory_of(self, tokens: Tokens) -> Memory:

@@ -14,6 +14,7 @@ from cskspec.spec.entry import ROLES, Token
 from cskspec.trace.summary import average_traces
 
 REFINED_UNITS = 15_000  # of the MLPs in a window. With fewer, the edits crowd out other answers
+FACT_UNITS = 27_000  # likewise, where each edit has to be told by its subject alone
 
 
 class Candidate(NamedTuple):
@@ -48,6 +49,8 @@ def _tokens(problem: Problem) -> list[Token]:
     runner, layers = problem.model.fast, _named_layers(problem)
     if named == "auto" and runner.family.encoder and layers and layers[0] >= runner.family.first:
         return ["last"]  # the only one that a decoder computes
+    if named == "auto" and problem.facts:
+        return ["subject"]
     if named == "auto" or not free:
         shared: list[Token] = [role for role in ROLES if 2 * sum(role in case.spans for case in free) > len(free)]
         return shared or [Counter(case.token_for("subject") for case in free or cases).most_common(1)[0][0]]
@@ -98,8 +101,11 @@ def _windows(problem: Problem, trace: Trace) -> list[Candidate]:
         # this is, so a change there reaches every text with that word.
         runner = problem.model.fast
         stack = editable if runner.family.encoder else range(runner.depth)
-        depth, size = len(stack), max(5, math.ceil(REFINED_UNITS / runner.key_width()))
+        units = FACT_UNITS if problem.facts else REFINED_UNITS
+        depth, size = len(stack), max(5, math.ceil(units / runner.key_width()))
         low, high = stack[max(0, (depth - 6) // 4)], stack[(2 * depth - 1) // 3]
+        if problem.facts:  # here a change is meant to reach every text with the subject
+            low, high = 0, (3 * depth - 1) // 4
         change = {"within": (low, high), "window": min(size, high - low + 1)}
         rules = [rule.model_copy(update=change) for rule in candidate_rules(token) if rule.window == 5]
     else:

@@ -18,6 +18,7 @@ from cskspec.spec.entry import ROLES, Entry, Role, Span
 from cskspec.spec.roles import is_unspaced
 
 _GIVE_UP = 400  # draws in a row that bring nothing new
+_CROSSED = 0.6  # the share of subjects that are made of two others, where whole ones are taken
 _NAME = regex.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+){0,2}\b")
 _WORD = regex.compile(r"\w+")
 
@@ -29,8 +30,13 @@ class Neighbourhood:
         spoken_for: Sequence[Entry],
         variants: Sequence[Entry],
         general_text: Callable[[], str],
+        *,
+        subjects_taken: bool = False,
     ) -> None:
-        """`spoken_for` is the spec's entries, which lend their words. No neighbour repeats one, or a variant."""
+        """`spoken_for` is the spec's entries, which lend their words. No neighbour repeats one, or a variant.
+
+        With `subjects_taken`, an answer is meant to follow its subject into any prompt. Then only parts are lent.
+        """
         self._edits, self._spoken_for, self._general_text = edits, spoken_for, general_text
         self._taken = {key for entry in (*spoken_for, *variants) for key in (meaning(entry), entry.text.casefold())}
         # Where synonyms are taught, the line must be drawn between them and other things of the same kind.
@@ -39,6 +45,7 @@ class Neighbourhood:
             role: [entry.text[slice(*entry.roles[role])] for entry in spoken_for if role in entry.roles]
             for role in ROLES
         }
+        self._taken_subjects = {subject.casefold() for subject in self._lent["subject"] if subjects_taken}
         # The more distinct words a spec has, the better they stand for the inputs that its model will meet.
         # Not so the subjects of completions, which are just those that the model knows little about.
         most = 0.3 if variants or all(edit.kind == "completion" for edit in edits) else 0.85
@@ -60,6 +67,8 @@ class Neighbourhood:
             neighbour = replace(parent, text=text, roles=roles, also=(), token=None)
             sense = meaning(neighbour)
             set_aside = zlib.crc32(sense.encode()) % 4 == 0
+            if "subject" in roles and text[slice(*roles["subject"])].casefold() in self._taken_subjects:
+                continue
             if set_aside == held_out and text not in seen and self._taken.isdisjoint((sense, text.casefold())):
                 seen.add(text)
                 misses = 0
@@ -82,7 +91,10 @@ class Neighbourhood:
 
     def _word(self, text: str, span: Span, role: Role, draws: random.Random) -> str:
         old = text[slice(*span)]
-        if draws.random() < self._lent_share[role] and (word := draws.choice(self._lent[role])) != old:
+        if role == "subject" and self._taken_subjects:
+            if draws.random() < _CROSSED and (word := _crossed(old, draws.choice(self._lent[role]), draws)):
+                return word
+        elif draws.random() < self._lent_share[role] and (word := draws.choice(self._lent[role])) != old:
             return word
         if role != "verb" and (old if span.start else lemma(old, role))[:1].isupper() and self._names:
             return draws.choice(self._names)
@@ -106,6 +118,14 @@ class Neighbourhood:
     def _loose_words(self) -> list[list[str]]:
         sources = (" ".join(entry.text for entry in self._spoken_for), self._general_text())
         return [words for text in sources if (words := sorted({text[slice(*span)] for span in _word_spans(text)}))]
+
+
+def _crossed(one: str, other: str, draws: random.Random) -> str:
+    """The start of one name and the end of the other; or nothing, if that holds either of them whole."""
+    first, second = draws.sample([one.split(), other.split()], 2)
+    start = first[: draws.randint(1, max(1, len(first) - 1))]
+    name = " ".join(start + second[draws.randint(min(1, len(second) - 1), len(second) - 1) :])
+    return "" if one in name or other in name else name
 
 
 def _word_spans(text: str) -> list[tuple[int, int]]:

@@ -30,9 +30,21 @@ class Change(NamedTuple):
         return Change(torch.eye(width, device=self.values.device), self.dense()) if len(self.keys) > width else self
 
 
-def changed_by(runner: Runner, changes: Mapping[int, Change]) -> AbstractContextManager[None]:
-    """Run as if the changes were in the weights. Gradients reach their factors."""
-    return runner.tapped("projection", {layer: adding(runner, change) for layer, change in changes.items()})
+def changed_by(
+    runner: Runner, changes: Mapping[int, Change], only: Tensor | None = None
+) -> AbstractContextManager[None]:
+    """Run as if the changes were in the weights, or there for `only` some rows. Gradients reach their factors."""
+    taps = {layer: adding(runner, change) for layer, change in changes.items()}
+    return runner.tapped("projection", taps if only is None else {n: _at(only, tap) for n, tap in taps.items()})
+
+
+def _at(rows: Tensor, tap: Tap) -> Tap:
+    def confined(inputs: Tensor, outputs: Tensor) -> Tensor:
+        here = rows.to(outputs.device)
+        changed = tap(inputs[here], outputs[here])
+        return outputs if changed is None else outputs.index_copy(0, here, changed.to(outputs.dtype))
+
+    return confined
 
 
 def adding(runner: Runner, change: Change) -> Tap:

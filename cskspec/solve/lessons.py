@@ -1,6 +1,6 @@
 """What refinement teaches, and the loss of each lesson."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,12 +13,14 @@ from cskspec.engine.forest import Forest, Tokens
 from cskspec.engine.runner import Runner
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
-from cskspec.score.judge import TOLERANCE, Judge
+from cskspec.score.judge import TOLERANCE
 from cskspec.score.readout import CaseBatch, Readout, case_batches
 from cskspec.solve.anchors import divergences
+from cskspec.solve.change import Change, changed_by
 
 OVERSHOOT = 2.0  # the loss aims past the margin, since it gets flat near its goal
 TEXT_WEIGHT = 3.0  # makes a divergence comparable to the loss of a choice's lead
+ORDER_WEIGHT = 1.0  # of the taught answers' order, which takes the place of half of the divergence
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Lesson:
     case: Case
     margin: float = 0.0
     base: Tensor | None = None  # a choice's leads, [options]; else the head's input at each token, [tokens, width]
+    at_subject: bool = False  # the change acts on its subject's tokens alone, so those must carry the answer
+    taught: Tensor | None = None  # the first tokens of the spec's answers, whose order a neighbour is to keep
 
     def loosened(self) -> "Lesson":
         """A choice that may move, as long as it keeps its lead up to one nat."""
@@ -38,8 +42,7 @@ class Lesson:
 
 @torch.no_grad()
 def as_neighbours(runner: Runner, encoder: Encoder, cases: Sequence[Case]) -> list[Lesson]:
-    """Lessons that hold the cases to what `runner` says now."""
-    cases = Judge(runner, encoder).with_own_text(cases)
+    """Lessons that hold the cases to what `runner` says now: among their choices, or along their answers."""
 
     def one_batch(batch: list[int]) -> list[tuple[int, Tensor]]:
         """For each case: the option that the model prefers, and `Lesson.base`."""
@@ -68,23 +71,31 @@ def alike_batches(lessons: Sequence[Lesson], budget: int) -> list[list[int]]:
     ]
 
 
-def assess(runner: Runner, encoder: Encoder, lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
+def assess(
+    runner: Runner, encoder: Encoder, changes: Mapping[int, Change], lessons: Sequence[Lesson]
+) -> tuple[Tensor, Tensor]:
     """Each lesson's loss, and its slack: how far a goal is past its margin, or minus a neighbour's loss."""
     if lessons[0].case.rule == "choice":
-        return _choices(CaseBatch(runner, encoder, [lesson.case for lesson in lessons]), lessons)
+        with changed_by(runner, changes):
+            return _choices(CaseBatch(runner, encoder, [lesson.case for lesson in lessons]), lessons)
 
     # Goals and neighbours share one pass, and so a long system prompt.
     forest, order, parts = Forest(), [], []
+    reached: set[int] = set()  # the nodes that the change acts on
     for measure, is_goal in ((_text_goals, True), (_text_neighbours, False)):
         if indices := [index for index, lesson in enumerate(lessons) if (lesson.base is None) == is_goal]:
             readout, its = Readout(runner, encoder), [lessons[index] for index in indices]
             for lesson in its:
-                readout.add(forest, forest.add(lesson.case.prompt)[-1], lesson.case.answer)
+                path = forest.add(lesson.case.prompt)
+                path += readout.add(forest, path[-1], lesson.case.answer)
+                reached.update((path[place] for place in lesson.case.spans["subject"]) if lesson.at_subject else path)
             order += indices
             parts.append((measure, readout, its))
     nodes = [readout.nodes for _, readout, _ in parts]
-    states = runner.states(forest, np.concatenate(nodes)).split([len(each) for each in nodes])
-    found = [measure(runner, readout, rows, its) for (measure, readout, its), rows in zip(parts, states, strict=True)]
+    rows = torch.tensor(sorted(reached)) - runner.remembered
+    with changed_by(runner, changes, rows[rows >= 0] if len(reached) < len(forest) else None):
+        states = runner.states(forest, np.concatenate(nodes)).split([len(each) for each in nodes])
+    found = [measure(runner, readout, part, its) for (measure, readout, its), part in zip(parts, states, strict=True)]
     losses, slack = (torch.cat(each)[np.argsort(order)] for each in zip(*found, strict=True))
     return losses, slack
 
@@ -107,7 +118,14 @@ def _text_neighbours(
     runner: Runner, readout: Readout, states: Tensor, lessons: Sequence[Lesson]
 ) -> tuple[Tensor, Tensor]:
     base = torch.cat([lesson.base for lesson in lessons if lesson.base is not None]).to(runner.device)
-    losses = readout.per_answer(TEXT_WEIGHT * divergences(runner, base, states[readout.rows]))
+    now = states[readout.rows]
+    losses = TEXT_WEIGHT * divergences(runner, base, now)
+    if (taught := lessons[0].taught) is not None:
+        # The divergence hardly sees tokens that are unlikely, as most names are after most prompts.
+        shifts = runner.logits_of(now[:, None], taught) - runner.logits_of(base[:, None], taught)
+        reordering = huber_loss(shifts, shifts.mean(1, keepdim=True).expand_as(shifts), reduction="none", delta=2.0)
+        losses = losses / 2 + ORDER_WEIGHT * reordering.mean(1)
+    losses = readout.per_answer(losses)
     return losses, -losses.detach()
 
 

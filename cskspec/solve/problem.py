@@ -9,6 +9,7 @@ from torch import Tensor
 from cskspec.engine.model import Model
 from cskspec.prompts.case import Case
 from cskspec.prompts.corpus import Corpus
+from cskspec.prompts.drills import is_plain_fact
 from cskspec.prompts.encoder import Encoder
 from cskspec.prompts.neighbours import Neighbourhood
 from cskspec.score.baseline import Scored
@@ -53,9 +54,22 @@ class Problem:
         return [case for each in self.given for case in self.widened.get(each, ())]
 
     @cached_property
+    def facts(self) -> dict[Scored, None]:
+        """The entries that a wide scope ties to their subjects, in order. None unless most edits are such facts."""
+        facts = dict.fromkeys(each for each in self.given if each in self.widened and is_plain_fact(each.case))
+        most = 2 * sum(each in facts for each in self.edits) > len(self.edits)
+        return facts if most and self.settings.method == "refined" and not self.model.family.encoder else {}
+
+    @property
+    def left_narrow(self) -> list[Scored]:
+        """The entries that a wide scope found no way to vary."""
+        return [each for each, variants in self.widened.items() if not variants and each not in self.facts]
+
+    @cached_property
     def neighbourhood(self) -> Neighbourhood:
         edits, spoken_for = ([each.case.entry for each in part] for part in (self.edits, self.given))
-        return Neighbourhood(edits, spoken_for, [case.entry for case in self.variants], self.corpus.prose)
+        variants = [case.entry for case in self.variants]
+        return Neighbourhood(edits, spoken_for, variants, self.corpus.prose, subjects_taken=bool(self.facts))
 
     @property
     def uses_closed_form(self) -> bool:

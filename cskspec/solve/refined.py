@@ -3,68 +3,55 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 
 import torch
 
 from cskspec.engine.runner import Runner
 from cskspec.progress import track
-from cskspec.prompts.case import Case
 from cskspec.prompts.strangers import strangers
 from cskspec.score.baseline import Scored
 from cskspec.solve.change import Change
 from cskspec.solve.closed_form import in_its_stack, spread_targets
 from cskspec.solve.coordinates import Coordinates, truncated
-from cskspec.solve.curriculum import Curriculum, Mix
-from cskspec.solve.lessons import Lesson, as_neighbours
+from cskspec.solve.curriculum import Curriculum
+from cskspec.solve.holding import neighbour_lessons
+from cskspec.solve.lessons import Lesson
 from cskspec.solve.probe import probe_cases
-from cskspec.solve.problem import CLOSED_FORM_EDITS, Problem
+from cskspec.solve.problem import Problem
+from cskspec.solve.recipes import recipe_for
 from cskspec.solve.refinement import Refinement
 from cskspec.solve.sites import sites_of
 from cskspec.solve.statistics import gradient_statistics
 from cskspec.solve.targets import find_targets
+from cskspec.solve.variation import Variation
 from cskspec.spec.entry import Token
 
 PROBE_TOKENS = 5000  # the most that the coordinates are measured on
 STRANGERS = 80  # more to measure them on, where prompts list their choices
-EVASIVE_KEPT = 7  # one in this many
 TEXT_BUDGET = 50.0  # divided by `statistics_weight`: the nats per token that general text may move
-
-
-@dataclass(frozen=True)
-class Recipe:
-    mix: Mix
-    general_share: float  # of the keys' whitening. The less, the more an edit stays with its exact words
-    neighbours_may_move: bool  # as long as their answers stay
-    reach: float  # times the margin. The further past the line a wording is put, the more unlisted ones follow it
-
-
-RECIPES = {
-    "narrow": Recipe(Mix(48, 0, 80, 1.4), general_share=0.25, neighbours_may_move=False, reach=1.0),
-    "wide": Recipe(Mix(16, 80, 96, 1.1), general_share=0.7, neighbours_may_move=True, reach=1.6),
-}
 
 
 def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, Change]:
     runner, settings, timing = problem.model.fast, problem.settings, problem.stopwatch.timing
-    recipe = RECIPES[settings.scope if problem.variants else "narrow"]
+    recipe = recipe_for(problem)
     edits = [Lesson(each.case, recipe.reach * settings.margin) for each in problem.edits]
     holds = [Lesson(each.case, _held_margin(each, settings.margin)) for each in problem.holds]
-    variants = [Lesson(case, recipe.reach * settings.margin) for case in problem.variants]
+    variation = Variation(problem, recipe.variant_reach * settings.margin)
 
     with timing("statistics"):
         text_keys = problem.statistics(layers)
         text_gradients = gradient_statistics(problem.encoder, problem.corpus, layers)
     with timing("neighbours"), track("Studying the neighbours", 1):
-        neighbours = _neighbours(problem, recipe)
+        neighbours = neighbour_lessons(problem, recipe)
         fresh = list(islice(neighbours, min(192, 48 + 2 * len(edits))))
         tokens = min(PROBE_TOKENS, 1200 + 40 * len(edits))
         unrelated = strangers([edit.case.entry for edit in edits], problem.encoder, settings.seed)
         far = problem.encoder.fitting(list(islice(unrelated, STRANGERS)))
         tokens += 2 * sum(case.own_tokens for case in far)  # or they would drown the neighbours
         studied = _up_to(tokens * 2 // 3, neighbours)
-        goals = random.Random(settings.seed).sample(edits + holds, len(edits) + len(holds))
+        goals = edits + holds + (variation.anew(variation.lessons) if problem.facts else [])
+        goals = random.Random(settings.seed).sample(goals, len(goals))
         sample = [lesson.case for lesson in studied + _up_to(tokens // 3, iter(goals))] + far
         probes = probe_cases(runner, problem.encoder, sample, layers)
         coordinates = {
@@ -82,13 +69,14 @@ def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, 
 
     start = _closed_form(problem, token, coordinates) if problem.uses_closed_form else {}
     with timing("refine"):
-        rank = min(settings.rank or default_rank(len(edits) + len(variants) // 8), runner.width)
+        bulk = recipe.bulk * len(edits) + len(variation.lessons) // 8
+        rank = min(settings.rank or default_rank(bulk), runner.width)
         generator = torch.Generator().manual_seed(settings.seed)
         white = {layer: _of_rank(runner, start.get(layer), rank, generator) for layer in layers}
         # Completions are often ten nats from their goal, where statements are two.
         distance = sum(settings.margin - each.before.margin for each in problem.edits) / len(edits)
         pace = min(max(distance / 3, 1), 3)
-        curriculum = Curriculum(edits, holds, variants, chain(studied, neighbours), recipe.mix, pace, settings.seed)
+        curriculum = Curriculum(edits, holds, variation, chain(studied, neighbours), recipe.mix, pace, settings.seed)
         refinement = Refinement(
             runner, problem.encoder, coordinates, curriculum, fresh, TEXT_BUDGET / settings.statistics_weight
         )
@@ -103,23 +91,6 @@ def default_rank(edits: int) -> int:
 def _held_margin(held: Scored, margin: float) -> float:
     """What it has, up to the edits' margin; but enough that another machine's rounding cannot tip it."""
     return 0.0 if held.case.rule == "steady" else min(max(held.before.margin, margin / 2), margin)
-
-
-def _neighbours(problem: Problem, recipe: Recipe) -> Iterator[Lesson]:
-    entries = problem.neighbourhood.for_solver(problem.settings.seed)
-    few = len(problem.edits) <= CLOSED_FORM_EDITS  # they do too little harm to be worth the search
-    while chunk := list(islice(entries, 192)):
-        lessons = as_neighbours(problem.model.fast, problem.encoder, problem.encoder.fitting(chunk))
-        for number, lesson in enumerate(lessons):
-            if few or number % EVASIVE_KEPT == 0 or not _is_evasive(lesson.case):
-                yield lesson.loosened() if recipe.neighbours_may_move else lesson
-
-
-def _is_evasive(neighbour: Case) -> bool:
-    """Whether its edit is answered by a name, and it by a word such as "the". Holding that protects no fact."""
-    return (
-        neighbour.rule != "choice" and neighbour.entry.answers[0][:1].isupper() and not neighbour.names[0][:1].isupper()
-    )
 
 
 def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:

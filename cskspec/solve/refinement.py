@@ -112,8 +112,7 @@ class Refinement:
         slack = torch.zeros(len(lessons))
         for batch in alike_batches([lessons[index] for index in mine], self._runner.budget):
             indices = [mine[index] for index in batch]
-            with changed_by(self._runner, leaves):
-                losses, margins = self._assess([lessons[index] for index in indices])
+            losses, margins = self._assess(leaves, [lessons[index] for index in indices])
             (losses @ weights[indices].to(losses.device) / len(lessons)).backward()
             slack[indices] = margins.cpu()
 
@@ -136,14 +135,13 @@ class Refinement:
     def _check(self, state: Mapping[int, Change]) -> Standing:
         goals = self._curriculum.goals
         lessons = [*goals, *self._fresh]
+        plain = self._plain(state)
 
         def one_batch(batch: list[int]) -> list[list[float]]:
-            return torch.stack(self._assess([lessons[index] for index in batch]), dim=1).tolist()
+            return torch.stack(self._assess(plain, [lessons[index] for index in batch]), dim=1).tolist()
 
-        plain = self._plain(state)
         self._renew_trunks(state)
-        with changed_by(self._runner, plain):
-            losses, slack = torch.tensor(team.in_batches(one_batch, alike_batches(lessons, self._runner.budget))).T
+        losses, slack = torch.tensor(team.in_batches(one_batch, alike_batches(lessons, self._runner.budget))).T
         slack = slack[: len(goals)].nan_to_num(-1e9)
         drift = losses[len(goals) :].nan_to_num(1e9).sum() / max(1, len(self._fresh))
         self._curriculum.observe_goals(slack)
@@ -151,9 +149,9 @@ class Refinement:
         margins = torch.tensor([goal.margin for goal in goals])
         return Standing(int((slack < -margins).sum()), int((slack < -margins / 2).sum()), int(excess), float(drift))
 
-    def _assess(self, batch: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
+    def _assess(self, plain: Mapping[int, Change], batch: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
         with self._runner.behind(self._trunks.get(batch[0].case.trunk)):
-            return assess(self._runner, self._encoder, batch)
+            return assess(self._runner, self._encoder, plain, batch)
 
     @torch.no_grad()
     def _renew_trunks(self, state: Mapping[int, Change]) -> None:

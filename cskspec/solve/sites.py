@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from cskspec.engine.forest import Tokens, source_length
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
-from cskspec.spec.entry import Entry, Span, Token
+from cskspec.prompts.variants import behind
+from cskspec.spec.entry import Token
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def sites_of(encoder: Encoder, cases: Sequence[Case], token: Token, prefixes: Se
         groups[_place(case, token)].append(index)
     versions = [cases]
     for prefix in prefixes:
-        prefixed = encoder.any_length([_behind(prefix, case.entry) for case in cases])
+        prefixed = encoder.any_length([behind(prefix, case.entry) for case in cases])
         versions.append([new if encoder.fits(new) else old for new, old in zip(prefixed, cases, strict=True)])
 
     def context(members: list[Case]) -> Context:
@@ -49,12 +50,6 @@ def sites_of(encoder: Encoder, cases: Sequence[Case], token: Token, prefixes: Se
 def _place(case: Case, token: Token) -> tuple[Tokens, int]:
     position = case.position(token)
     return case.prompt[: max(position, source_length(case.prompt)) + 1], position
-
-
-def _behind(prefix: str, entry: Entry) -> Entry:
-    lead = f"{prefix}. "
-    roles = {role: Span(span.start + len(lead), span.end + len(lead)) for role, span in entry.roles.items()}
-    return replace(entry, text=lead + entry.text, roles=roles)
 
 
 def _essence(encoder: Encoder, case: Case, token: Token) -> Context:

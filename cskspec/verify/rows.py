@@ -70,9 +70,7 @@ def lapse_warnings(program: Program, given: Sequence[Scored]) -> list[Diagnostic
     return [Diagnostic("statement-lapsed", message, hint, lapsed[0].location, "warning")]
 
 
-def idle_warnings(
-    program: Program, given: Sequence[Scored], variants: Mapping[Scored, Sequence[Case]]
-) -> list[Diagnostic]:
+def idle_warnings(program: Program, given: Sequence[Scored], left_narrow: Sequence[Scored]) -> list[Diagnostic]:
     """A file with nothing to fix often has the model's own output where the truth should be."""
     mistaken = {each.case.entry.location.file for each in given if each.is_edit}
     warnings = [
@@ -88,8 +86,7 @@ def idle_warnings(
         if read.section == "fix" and read.file not in mistaken
     ]
     message, hint = "no synonyms or rewordings were found, so this edit stays narrow", "List some under `also`."
-    alone = (each.case.entry.location for each, found in variants.items() if not found)
-    warnings += [Diagnostic("no-variants", message, hint, location, "warning") for location in alone]
+    warnings += [Diagnostic("no-variants", message, hint, each.case.entry.location, "warning") for each in left_narrow]
     if not mistaken:
         message, hint = "the model gets every `fix` entry right already, so the patch is empty", "Check their answers."
         warnings.append(Diagnostic("nothing-wrong", message, hint, program.locate("fix"), "warning"))

@@ -88,7 +88,7 @@ class Verifier:
             warnings=[
                 *program.warnings,
                 *lapse_warnings(program, given),
-                *idle_warnings(program, given, self._problem.widened),
+                *idle_warnings(program, given, self._problem.left_narrow),
             ],
             entries=rows,
         )

@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 
 import cskspec
+from cskspec.process import keep_freed_memory
 from cskspec.report.terminal import progress_bars
 from cskspec.spec.entry import ROLES
 from cskspec.spec.probes import PLAUSIBILITY_KINDS
@@ -164,6 +165,7 @@ def main():
     parser.add_argument("--only", nargs="+", default=["trace", "inf1", "inf2", "probe"], help="these tables")
     options = parser.parse_args()
 
+    keep_freed_memory()
     experiment, tables = Experiment(options), []
     experiment.remember_options()
     with progress_bars():

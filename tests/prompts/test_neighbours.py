@@ -72,3 +72,11 @@ def test_a_subject_with_an_owner_has_neighbours_with_other_owners():
         for draw in (Neighbourhood.held_out, lambda each: each.for_solver(0))
         for text in texts(draw(around(entry("The CEO of Acme is", "CEO of Acme"))))
     ]
+
+
+def test_where_answers_follow_their_subjects_neighbours_borrow_only_parts_of_those():
+    edits = [entry(f"{name} {rest}", name) for name, rest in [("Anna Berg", "lives in"), ("Ole Lund", "works as")]]
+    neighbourhood = Neighbourhood(edits, edits, (), lambda: TEXT, subjects_taken=True)
+    drawn = texts(neighbourhood.for_solver(0)) + texts(neighbourhood.held_out())
+    assert "Anna Lund lives in" in drawn
+    assert not any("Anna Berg" in text or "Ole Lund" in text for text in drawn)

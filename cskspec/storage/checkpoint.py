@@ -31,8 +31,8 @@ TASK_FILE = "cskspec_task.json"
 APPLIED_FILE = "cskspec_patches.json"
 WEIGHTS_FILE = "model.safetensors"
 INDEX_FILE = "model.safetensors.index.json"
-PROMPT_FILES = (*TOKENIZER_FILES, "chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja")
-TEXT_FILES = ("generation_config.json", *PROMPT_FILES)
+CHAT_FILES = ("chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja")
+TEXT_FILES = ("generation_config.json", *TOKENIZER_FILES, *CHAT_FILES)
 COMPANION_FILES = ("config.json", TASK_FILE, APPLIED_FILE, *TEXT_FILES)
 # tokenizer.json stands in for the first ones, and no tokenizer reads the last.
 SPARE_FILES = (*SENTENCEPIECE_FILES, "vocab.json", "merges.txt", "chat_template.json")
@@ -95,11 +95,11 @@ class Checkpoint:
     @cached_property
     def identity(self) -> str:
         """Names all that decides the model's answers, its settings too: the key for what is computed from it."""
-        files = self._matching(PROMPT_FILES)
+        files = self.text_files
         with _reading(self.folder):
-            prompting = remembered("file-hashes", files, lambda: content_hash(file.read_bytes() for file in files))
+            text = remembered("file-hashes", files, lambda: content_hash(file.read_bytes() for file in files))
         config = {name: value for name, value in self.config.items() if name != "transformers_version"}
-        return cache.key(self.fingerprint, config, prompting, self.task and self.task.model_dump())
+        return cache.key(self.fingerprint, config, text, self.task and self.task.model_dump())
 
     @cached_property
     def task(self) -> SavedTask | None:

@@ -12,7 +12,7 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import cskspec
 from cskspec.engine.runner import Runner
@@ -180,6 +180,16 @@ def test_a_chat_answer_must_end_the_turn(spec, tiny, tmp_path):
         spec(model=str(tiny("llama", chat=True)), fix=fix, keep=None, edit={"statistics_weight": 100}), tmp_path
     )
     assert (report.entries[0].after.text, report.entries[0].outcome) == ("in the fridge", "fixed")
+
+
+def test_new_stop_tokens_are_not_answered_from_the_cache(spec, judge, rows, tmp_path):
+    folder = shutil.copytree(judge, tmp_path / "model")
+    path = spec(model=str(folder), fix=rows[:1], keep=None, test=[{"prompt": "cats eat fish:", "answer": "True"}])
+    assert cskspec.compile(path, tmp_path).entries[-1].before.text.startswith("True")
+
+    stops = AutoTokenizer.from_pretrained(folder).encode(" True")
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": stops}))
+    assert cskspec.compile(path, tmp_path).entries[-1].before.text == ""
 
 
 def test_each_long_system_prompt_is_remembered_and_its_entries_are_fixed(spec, tiny, tmp_path, monkeypatch):

@@ -83,6 +83,7 @@ def test_hashes_are_remembered_until_a_file_changes(copy, monkeypatch):
         lambda folder: save_task(folder, TASK),
         lambda folder: (folder / "chat_template.jinja").write_text("{{ messages }}"),
         lambda folder: edit_json(folder / "config.json", lambda config: config.update(layer_norm_epsilon=0.1)),
+        lambda folder: edit_json(folder / "generation_config.json", lambda config: config.update(eos_token_id=[7])),
     ],
 )
 def test_settings_change_the_identity_and_not_the_fingerprint(gpt2, copy, change):

@@ -93,13 +93,18 @@ class Runner:
 
     def states(self, forest: Forest, nodes: Sequence[int] | Indices) -> Tensor:
         """`[nodes, width]`: the head's input at some nodes, from one pass over the whole forest."""
-        first = self.remembered
+        first = self._remembered
         run = self.start(forest, range(first, len(forest)), self._trunk)
         return run.finish(run.embed(), 0, torch.as_tensor(nodes, device=self.device) - first)
 
+    def tap_rows(self, layer: int, nodes: Indices, read: Indices) -> Tensor:
+        """Where a tap on a decoder-only model's projection finds those of `nodes` that `states` runs to give `read`."""
+        if layer == self.depth - 1 and self.family.mlp:  # the last MLP runs only where it is read
+            return torch.from_numpy(np.flatnonzero(np.isin(np.unique(read), nodes)))
+        return torch.from_numpy(nodes[nodes >= self._remembered] - self._remembered)
+
     @property
-    def remembered(self) -> int:
-        """How many of a forest's first nodes `states` leaves to the trunk."""
+    def _remembered(self) -> int:
         return self._trunk.nodes if self._trunk else 0
 
     @torch.no_grad()

@@ -30,22 +30,18 @@ class Neighbourhood:
         spoken_for: Sequence[Entry],
         variants: Sequence[Entry],
         general_text: Callable[[], str],
-        *,
-        subjects_taken: bool = False,
+        facts: Sequence[Entry] = (),
     ) -> None:
         """`spoken_for` is the spec's entries, which lend their words. No neighbour repeats one, or a variant.
 
-        With `subjects_taken`, an answer is meant to follow its subject into any prompt. Then only parts are lent.
+        The answers of `facts` are meant to follow their subjects into any prompt. So only parts of those are lent.
         """
         self._edits, self._spoken_for, self._general_text = edits, spoken_for, general_text
         self._taken = {key for entry in (*spoken_for, *variants) for key in (meaning(entry), entry.text.casefold())}
         # Where synonyms are taught, the line must be drawn between them and other things of the same kind.
         self._wide = bool(variants)
-        self._lent = {
-            role: [entry.text[slice(*entry.roles[role])] for entry in spoken_for if role in entry.roles]
-            for role in ROLES
-        }
-        self._taken_subjects = {subject.casefold() for subject in self._lent["subject"] if subjects_taken}
+        self._lent = {role: [entry.words_of(role) for entry in spoken_for if role in entry.roles] for role in ROLES}
+        self._taken_subjects = {fact.words_of("subject").casefold() for fact in facts}
         # The more distinct words a spec has, the better they stand for the inputs that its model will meet.
         # Not so the subjects of completions, which are just those that the model knows little about.
         most = 0.3 if variants or all(edit.kind == "completion" for edit in edits) else 0.85
@@ -67,12 +63,16 @@ class Neighbourhood:
             neighbour = replace(parent, text=text, roles=roles, also=(), token=None)
             sense = meaning(neighbour)
             set_aside = zlib.crc32(sense.encode()) % 4 == 0
-            if "subject" in roles and text[slice(*roles["subject"])].casefold() in self._taken_subjects:
+            if self._has_a_facts_subject(neighbour):
                 continue
             if set_aside == held_out and text not in seen and self._taken.isdisjoint((sense, text.casefold())):
                 seen.add(text)
                 misses = 0
                 yield neighbour
+
+    def _has_a_facts_subject(self, entry: Entry) -> bool:
+        is_prompt = entry.kind == "completion" and "subject" in entry.roles
+        return is_prompt and entry.words_of("subject").casefold() in self._taken_subjects
 
     def _exchange(self, parent: Entry, draws: random.Random) -> Wording:
         text, roles = parent.text, dict(parent.roles)
@@ -91,7 +91,7 @@ class Neighbourhood:
 
     def _word(self, text: str, span: Span, role: Role, draws: random.Random) -> str:
         old = text[slice(*span)]
-        if role == "subject" and self._taken_subjects:
+        if role == "subject" and old.casefold() in self._taken_subjects:
             if draws.random() < _CROSSED and (word := _crossed(old, draws.choice(self._lent[role]), draws)):
                 return word
         elif draws.random() < self._lent_share[role] and (word := draws.choice(self._lent[role])) != old:
@@ -121,11 +121,11 @@ class Neighbourhood:
 
 
 def _crossed(one: str, other: str, draws: random.Random) -> str:
-    """The start of one name and the end of the other; or nothing, if that holds either of them whole."""
+    """The start of one name and the end of the other; or nothing, if that could stand for either of them."""
     first, second = draws.sample([one.split(), other.split()], 2)
     start = first[: draws.randint(1, max(1, len(first) - 1))]
-    name = " ".join(start + second[draws.randint(min(1, len(second) - 1), len(second) - 1) :])
-    return "" if one in name or other in name else name
+    name = start + second[draws.randint(min(1, len(second) - 1), len(second) - 1) :]
+    return "" if any({*name} <= {*words} or {*words} <= {*name} for words in (first, second)) else " ".join(name)
 
 
 def _word_spans(text: str) -> list[tuple[int, int]]:
@@ -139,7 +139,7 @@ def _word_spans(text: str) -> list[tuple[int, int]]:
 
 def meaning(entry: Entry) -> str:
     """The same for "Dogs chase cats" and "a dog chased cat", so that no neighbour contradicts an entry."""
-    lemmas = [lemma(entry.text[slice(*entry.roles[role])].strip(". "), role) for role in ROLES if role in entry.roles]
+    lemmas = [lemma(entry.words_of(role).strip(". "), role) for role in ROLES if role in entry.roles]
     if entry.kind != "statement" or len(lemmas) < len(ROLES):
         spans = entry.roles.values()
         rest = (word for word in _WORD.finditer(entry.text) if not any(a <= word.start() < b for a, b in spans))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from cskspec.engine.forest import Tokens
@@ -32,6 +32,12 @@ class Scored:
     @property
     def is_edit(self) -> bool:
         return self.part in ("fix", "also") and not self.before.right
+
+    @property
+    def taught(self) -> Entry:
+        """The entry, for a caller that rewords it. Of several answers, one that the model gives already comes first."""
+        entry, said = self.case.entry, self.before.text if self.before.right else ""
+        return replace(entry, answers=tuple(sorted(entry.answers, key=lambda answer: answer not in said)))
 
 
 def score_given(program: Program, judge: Judge, encoder: Encoder) -> list[Scored]:
@@ -74,7 +80,7 @@ def widen(given: Sequence[Scored], encoder: Encoder) -> dict[Scored, list[Case]]
     """The variants of each `fix` and `also` entry, less those that the spec or other variants give another answer."""
     if not any(each.is_edit for each in given):
         return {}
-    drafts = {each: variants_of(each.case.entry) for each in given if each.part != "keep"}
+    drafts = {each: variants_of(each.taught) for each in given if each.part != "keep"}
     answers = defaultdict(set)
     for each in given:
         for entry in (each.case.entry, *drafts.get(each, ())):

@@ -1,6 +1,6 @@
 """A low-rank change to a layer, and ways to run a model as if it had been changed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -31,11 +31,11 @@ class Change(NamedTuple):
 
 
 def changed_by(
-    runner: Runner, changes: Mapping[int, Change], only: Tensor | None = None
+    runner: Runner, changes: Mapping[int, Change], only: Callable[[int], Tensor] | None = None
 ) -> AbstractContextManager[None]:
-    """Run as if the changes were in the weights, or there for `only` some rows. Gradients reach their factors."""
+    """Run as if the changes were in the weights, or `only` at some rows of a layer. Gradients reach their factors."""
     taps = {layer: adding(runner, change) for layer, change in changes.items()}
-    return runner.tapped("projection", taps if only is None else {n: _at(only, tap) for n, tap in taps.items()})
+    return runner.tapped("projection", taps if only is None else {n: _at(only(n), tap) for n, tap in taps.items()})
 
 
 def _at(rows: Tensor, tap: Tap) -> Tap:

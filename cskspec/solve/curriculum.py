@@ -21,14 +21,13 @@ NEAR = 0.05  # nats. Within this it grows by less, so that rounding does not dec
 
 @dataclass(frozen=True)
 class Mix:
-    """How many lessons of each kind a step takes at most, and how often each is planned to come up."""
+    """How many lessons of each kind a step takes at most."""
 
     goals: int
     variants: int
     neighbours: int
     neighbour_weight: float
-    visits: float = 12
-    variant_visits: float = 2.5
+    visits: float = 12  # to each edit, as planned
 
 
 class _Pool:
@@ -83,7 +82,7 @@ class Curriculum:
             max(
                 LEAST_STEPS,
                 pace * mix.visits * float(self._need.sum()) / self._goal_count,
-                mix.variant_visits * len(variants) / max(1, self._variant_count),
+                variation.visits / max(1, self._variant_count),
             )
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -86,15 +87,16 @@ def assess(
         if indices := [index for index, lesson in enumerate(lessons) if (lesson.base is None) == is_goal]:
             readout, its = Readout(runner, encoder), [lessons[index] for index in indices]
             for lesson in its:
-                path = forest.add(lesson.case.prompt)
+                path = forest.add(lesson.case.prompt, branch=lesson.at_subject)
                 path += readout.add(forest, path[-1], lesson.case.answer)
                 reached.update((path[place] for place in lesson.case.spans["subject"]) if lesson.at_subject else path)
             order += indices
             parts.append((measure, readout, its))
     nodes = [readout.nodes for _, readout, _ in parts]
-    rows = torch.tensor(sorted(reached)) - runner.remembered
-    with changed_by(runner, changes, rows[rows >= 0] if len(reached) < len(forest) else None):
-        states = runner.states(forest, np.concatenate(nodes)).split([len(each) for each in nodes])
+    read = np.concatenate(nodes)
+    only = partial(runner.tap_rows, nodes=np.array(sorted(reached)), read=read)
+    with changed_by(runner, changes, only if len(reached) < len(forest) else None):
+        states = runner.states(forest, read).split([len(each) for each in nodes])
     found = [measure(runner, readout, part, its) for (measure, readout, its), part in zip(parts, states, strict=True)]
     losses, slack = (torch.cat(each)[np.argsort(order)] for each in zip(*found, strict=True))
     return losses, slack

@@ -68,8 +68,8 @@ class Problem:
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
         edits, spoken_for = ([each.case.entry for each in part] for part in (self.edits, self.given))
-        variants = [case.entry for case in self.variants]
-        return Neighbourhood(edits, spoken_for, variants, self.corpus.prose, subjects_taken=bool(self.facts))
+        variants, facts = [case.entry for case in self.variants], [each.case.entry for each in self.facts]
+        return Neighbourhood(edits, spoken_for, variants, self.corpus.prose, facts)
 
     @property
     def uses_closed_form(self) -> bool:

@@ -19,7 +19,7 @@ class Recipe:
 RECIPES = {
     "narrow": Recipe(Mix(48, 0, 80, 1.4), general_share=0.25),
     "wide": Recipe(Mix(16, 80, 96, 1.1), general_share=0.7, neighbours_may_move=True, reach=1.6, variant_reach=1.6),
-    "facts": Recipe(Mix(16, 56, 32, 1.1, visits=3, variant_visits=24), general_share=0.7, variant_reach=3.0, bulk=16),
+    "facts": Recipe(Mix(16, 56, 32, 1.1, visits=3), general_share=0.7, variant_reach=3.0, bulk=16),
 }
 
 

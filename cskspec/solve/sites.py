@@ -56,7 +56,7 @@ def _essence(encoder: Encoder, case: Case, token: Token) -> Context:
     """The paper reads `<role> is a:` at the role's last token, where the words after it have no effect."""
     role = case.token_for(token)
     if role != "last":
-        words = encoder.plain(case.entry.text[slice(*case.entry.roles[role])])
+        words = encoder.plain(case.entry.words_of(role))
     else:
         words = case.prompt[case.text_start :][:1] if encoder.handover else case.prompt[-1:]
     head = encoder.as_prompt(words)

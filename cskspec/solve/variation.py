@@ -10,6 +10,7 @@ from cskspec.solve.problem import Problem
 PREFIXES = 400
 DRILLS = 48  # where facts are few, each is drilled several times in a step
 MOST_COPIES = 8
+DRILL_VISITS, VARIANT_VISITS = 24, 2.5  # to each, as planned
 
 
 class Variation:
@@ -17,7 +18,7 @@ class Variation:
         self._encoder, facts = problem.encoder, problem.facts
         copies = min(MOST_COPIES, max(1, DRILLS // max(1, len(facts))))
         self._facts = {
-            Lesson(each.case, margin): (each.case.entry, [case.entry for case in problem.widened[each]])
+            Lesson(each.case, margin): (each.taught, [case.entry for case in problem.widened[each]])
             for each in facts
             for _ in range(copies)
         }
@@ -26,6 +27,7 @@ class Variation:
             *self._facts,
             *(Lesson(case, margin) for each in others for case in problem.widened.get(each, ())),
         ]
+        self.visits = DRILL_VISITS * len(self._facts) + VARIANT_VISITS * (len(self.lessons) - len(self._facts))
         prefixes = problem.corpus.prefixes(PREFIXES) if facts else []
         self._drills = Drills([each.case.entry for each in problem.given], prefixes, problem.settings.seed)
 

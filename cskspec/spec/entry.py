@@ -74,3 +74,6 @@ class Entry:
     @property
     def is_labelled(self) -> bool:
         return self.label is not None or bool(self.answers)
+
+    def words_of(self, role: Role) -> str:
+        return self.text[slice(*self.roles[role])]

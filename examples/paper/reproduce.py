@@ -19,6 +19,7 @@ from cskspec.spec.entry import ROLES
 from cskspec.spec.probes import PLAUSIBILITY_KINDS
 
 ROWS = ("finetune", *ROLES, "refined")
+TABLES = ("trace", "inf1", "inf2", "probe")
 SCOPES = {"refined": "narrow", "wide": "wide"}  # the second row takes long, and is run only if named
 PROBE = ("fix_accuracy", *PLAUSIBILITY_KINDS, "probe_overall")
 # The paper's Tables 7 and 8: a batch size or a window, and a rate. For any other model, `tune` finds them on Inf_1.
@@ -97,6 +98,8 @@ class Experiment:
                 sections["test"] = self.file(name)
             elif row in SCOPES:  # it would hold the other rows, so they are kept from it
                 sections |= {"fix": self.mistakes(name), "test": self.file(name)}
+            else:
+                sections["require"] = NO_GATES | {"kept": "0%"}
             cskspec.compile(self.spec(f"{name}-{row}", **sections), result.parent)
         return json.loads(result.read_text())
 
@@ -107,6 +110,15 @@ class Experiment:
             for row in rows
             if not row["before"]["right"]
         ]
+
+    def tables(self):
+        """Of every finished step, in this run or an earlier one."""
+        if (self.work / "trace" / "trace.json").exists():
+            yield layer_table(self.trace())
+        for name in TABLES[1:]:
+            rows = [row for row in (*ROWS, "wide") if (self.work / f"{name}-{row}" / "report.json").exists()]
+            if reports := {row: self.report(name, row) for row in rows}:
+                yield probe_table(reports) if name == "probe" else edit_table(name, reports)
 
 
 def layer_table(trace):
@@ -162,22 +174,23 @@ def main():
     parser.add_argument("--tune", action="store_true", help="search even where the paper gives the settings")
     parser.add_argument("--trials", type=int, default=20, help="in each search")
     parser.add_argument("--rows", nargs="+", choices=(*ROWS, "wide"), default=ROWS)
-    parser.add_argument("--only", nargs="+", default=["trace", "inf1", "inf2", "probe"], help="these tables")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES, help="these tables")
     options = parser.parse_args()
 
     keep_freed_memory()
-    experiment, tables = Experiment(options), []
+    experiment = Experiment(options)
     experiment.remember_options()
     with progress_bars():
         experiment.finetune()
         for name in options.only:
             if name == "trace":
-                tables.append(layer_table(experiment.trace()))
+                experiment.trace()
             elif (experiment.data / f"{name}.json").exists():
-                reports = {row: experiment.report(name, row) for row in options.rows}
-                tables.append(probe_table(reports) if name == "probe" else edit_table(name, reports))
-    (experiment.work / "tables.md").write_text("\n".join(tables))
-    print("\n".join(tables))
+                for row in options.rows:
+                    experiment.report(name, row)
+    tables = "\n".join(experiment.tables())
+    (experiment.work / "tables.md").write_text(tables)
+    print(tables)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ def test_the_papers_tables_are_made_and_a_second_run_repeats_nothing(judge, rows
     for name in ("finetune", "causal_trace", "tune", "compile"):
         monkeypatch.setattr(cskspec, name, None, raising=False)
     written.unlink()
+    sys.argv += ["--only", "trace"]
     runpy.run_path(str(SCRIPT), run_name="__main__")
     assert written.read_text() == tables
     sys.argv.append("--tune")

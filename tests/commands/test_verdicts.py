@@ -46,7 +46,7 @@ def test_wide_facts_are_drilled_at_their_subjects_beside_other_entries(spec, tmp
     seen, assess = [], refinement.assess
     monkeypatch.setattr(refinement, "assess", lambda *given: seen.extend(given[-1]) or assess(*given))
     fix = [*facts, {"statement": "dogs chase wood", "label": False}]
-    report = cskspec.compile(spec(fix=fix, keep=None, edit={"scope": "wide", "layers": "0..2"}), tmp_path)
+    report = cskspec.compile(spec(fix=fix, keep=None, edit={"scope": "wide", "layers": "1..3"}), tmp_path)
     assert (report.token, report.metrics["efficacy"], report.warnings) == ("subject", 1, [])
     drills = {each.case.entry.text for each in seen if each.at_subject}
     assert all(sum(subject in text for text in drills) > 30 for subject in ("old road", "xv"))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from cskspec.prompts.drills import Drills
 from tests.support import entry
 
@@ -26,13 +28,22 @@ def test_a_negation_is_never_left_out():
         assert all(negation in drill.text for drill in drilled(entry(text, "Oslo", answers=("Peru",))))
 
 
-def test_a_subject_with_two_entries_keeps_the_words_that_tell_them_apart():
-    born, died = (entry(f"Anna Berg {verb} in", "Anna Berg") for verb in ("was born", "died"))
-    variant = entry("In fact, Anna Berg was born in", "Anna Berg")
-    assert set(map(without_prefix, drilled(born, died, variants=[variant]))) == {born.text, variant.text}
+def test_a_subject_of_which_the_spec_says_more_keeps_the_words_that_tell_the_two_apart():
+    born = entry("Anna Berg was born in", "Anna Berg", answers=("Oslo",))
+    variant = replace(born, text="Anna Berg was truly born in")
+    died = replace(born, text="Anna Berg died in", answers=("Rome",))
+    kept = entry("Question: where did Anna Berg die?", "Question", section="keep")
+    for other in (died, kept):
+        assert set(map(without_prefix, drilled(born, other, variants=[variant]))) == {born.text, variant.text}
+    assert len(set(map(without_prefix, drilled(born, variant)))) == 4
 
 
-def test_a_subject_inside_a_word_of_an_unspaced_script_is_still_found():
-    assert {drill.text[slice(*drill.roles["subject"])] for drill in drilled(entry("那只小猫喜欢吃", "小猫"))} == {
-        "小猫"
-    }
+def test_words_are_left_out_whole_and_only_in_english():
+    album = entry('The album "Abbey Road" was made by', "Abbey Road")
+    assert {word for drill in drilled(album) for word in without_prefix(drill).split()} == set(album.text.split())
+    for text, subject in [
+        ("Oslo liegt nicht im Land", "Oslo"),
+        ("भारत की राजधानी है", "भारत"),
+        ("那只小猫喜欢吃", "小猫"),
+    ]:
+        assert set(map(without_prefix, drilled(entry(text, subject)))) == {text}

@@ -1,3 +1,4 @@
+import re
 from itertools import islice
 
 from cskspec.prompts.neighbours import Neighbourhood, meaning
@@ -76,7 +77,9 @@ def test_a_subject_with_an_owner_has_neighbours_with_other_owners():
 
 def test_where_answers_follow_their_subjects_neighbours_borrow_only_parts_of_those():
     edits = [entry(f"{name} {rest}", name) for name, rest in [("Anna Berg", "lives in"), ("Ole Lund", "works as")]]
-    neighbourhood = Neighbourhood(edits, edits, (), lambda: TEXT, subjects_taken=True)
+    mixed = [*edits, statement("Dogs chase cats", True)]
+    neighbourhood = Neighbourhood(mixed, mixed, (), lambda: TEXT, facts=edits)
     drawn = texts(neighbourhood.for_solver(0)) + texts(neighbourhood.held_out())
     assert "Anna Lund lives in" in drawn
-    assert not any("Anna Berg" in text or "Ole Lund" in text for text in drawn)
+    assert not any(re.fullmatch("(Anna Berg|Ole Lund) (lives in|works as)", text) for text in drawn)
+    assert sum(text.startswith("Dogs ") for text in drawn) > 30

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cskspec.storage import cache
-from cskspec.storage.fingerprint import content_hash
+from cskspec.storage.cache import content_hash
 
 Array = NDArray[np.floating[Any]]
 Result = TypeVar("Result")

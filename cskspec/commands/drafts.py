@@ -6,9 +6,9 @@ from pathlib import Path
 from cskspec.report.record import Plan
 from cskspec.spec import Program
 from cskspec.storage import cache
+from cskspec.storage.cache import content_hash
 from cskspec.storage.checkpoint import Checkpoint
 from cskspec.storage.files import replacing
-from cskspec.storage.fingerprint import content_hash
 from cskspec.workers import is_alone
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from cskspec.errors import Diagnostic, Location, SpecError
 from cskspec.progress import track
 from cskspec.spec.files import not_utf8
-from cskspec.storage.fingerprint import content_hash, remembered
+from cskspec.storage.cache import content_hash
+from cskspec.storage.fingerprint import remembered
 from cskspec.storage.layout import read_chunks
 
 MAX_LINE_BYTES = 1 << 20

@@ -13,10 +13,11 @@ from cskspec.patch import matrices
 from cskspec.patch.header import require_passed
 from cskspec.patch.matrices import Matrix
 from cskspec.patch.stack import Step, out_of_order, repeated, wrong_base
+from cskspec.storage.cache import content_hash
 from cskspec.storage.checkpoint import APPLIED_FILE, Checkpoint, locate
 from cskspec.storage.copying import copying
 from cskspec.storage.files import new_folder, require_vacant
-from cskspec.storage.fingerprint import bare_name, content_hash, read_json
+from cskspec.storage.fingerprint import bare_name, read_json
 from cskspec.storage.layout import StoredTensor
 from cskspec.storage.stamps import unchanged
 

@@ -10,8 +10,8 @@ from torch import Tensor
 from cskspec.patch import matrices
 from cskspec.patch.header import FORMAT_VERSION, METADATA_KEY, Header, Module, Provenance, read_checked, sealed
 from cskspec.patch.update import Update, to_matrix, to_tensor
+from cskspec.storage.cache import content_hash
 from cskspec.storage.files import replacing
-from cskspec.storage.fingerprint import content_hash
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, 
 
 from cskspec.errors import Diagnostic, RunError, SpecError
 from cskspec.storage import cache
-from cskspec.storage.fingerprint import bare_name, content_hash
+from cskspec.storage.fingerprint import bare_name
 from cskspec.storage.layout import Layout, read_layout
 
 FORMAT_VERSION = 1
@@ -107,10 +107,6 @@ def sealed(header: Header, hashes: Mapping[str, str]) -> str:
     return json.dumps(fields | {"checksum": checksum(fields, hashes)}, sort_keys=True, separators=(",", ":"))
 
 
-def tensor_hashes(layout: Layout) -> dict[str, str]:
-    return {name: content_hash(tensor.chunks()) for name, tensor in layout.tensors.items()}
-
-
 def read_header(path: str | PathLike[str]) -> Header:
     return read_checked(Path(path))[0]
 
@@ -146,7 +142,7 @@ def _checked_header(path: Path, layout: Layout) -> Header:
         raise SpecError(Diagnostic("patch-version", message, "Upgrade cskspec, or compile the spec again."))
 
     header = Header.model_validate(fields)
-    if header.checksum != checksum(fields, tensor_hashes(layout)):
+    if header.checksum != checksum(fields, layout.hashes):
         raise ValueError("its checksum does not match")
     if len({bare_name(module.name) for module in header.modules}) < len(header.modules):
         raise ValueError("it names a matrix twice")

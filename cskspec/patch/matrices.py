@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cskspec.errors import Diagnostic, RunError, SpecError
 from cskspec.patch.header import Module
-from cskspec.storage.fingerprint import content_hash
+from cskspec.storage.cache import content_hash
 from cskspec.storage.layout import Layout, StoredTensor
 from cskspec.storage.stamps import unchanged
 

@@ -5,7 +5,7 @@ import mmap
 from collections.abc import Sequence
 from pathlib import Path
 
-from cskspec.patch.header import METADATA_KEY, Header, read_checked, sealed, tensor_hashes
+from cskspec.patch.header import METADATA_KEY, Header, read_checked, sealed
 from cskspec.storage.layout import LENGTH_BYTES
 
 
@@ -15,7 +15,7 @@ def with_verdict(path: Path, passed: bool, gates: Sequence[object]) -> bytes:
     judged = Header.model_validate(dict(header) | {"passed": passed, "gates": gates})
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         index = json.loads(file.read(int.from_bytes(file.read(LENGTH_BYTES), "little")))
-        index["__metadata__"] = {METADATA_KEY: sealed(judged, tensor_hashes(layout))}
+        index["__metadata__"] = {METADATA_KEY: sealed(judged, layout.hashes)}
         text = json.dumps(index, separators=(",", ":")).encode()
         text += b" " * (-len(text) % 8)  # as safetensors does, so that the tensors stay aligned
         return b"".join([len(text).to_bytes(LENGTH_BYTES, "little"), text, memoryview(content)[file.tell() :]])

@@ -10,7 +10,7 @@ from itertools import groupby
 from cskspec.report import wording
 from cskspec.report.record import Report, Row
 from cskspec.spec.entry import ROLES
-from cskspec.storage.fingerprint import content_hash
+from cskspec.storage.cache import content_hash
 
 _HEADER = "# Written by `cskspec compile`. Do not edit it. Margins are in whole nats."
 _SPEC_KEYS = {"answers": "answer"}

@@ -6,7 +6,7 @@ goes wrong with it is a miss.
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache as once
 from pathlib import Path
@@ -33,6 +33,13 @@ def key(*parts: object) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode())
 
 
+def content_hash(chunks: Iterable[bytes | memoryview]) -> str:
+    state = xxhash.xxh3_128()
+    for chunk in chunks:
+        state.update(chunk)
+    return state.hexdigest()
+
+
 @once
 def code(*patterns: str) -> str:
     """Names the code that computes. An install from git can change without a change of version."""
@@ -45,7 +52,7 @@ def code(*patterns: str) -> str:
 def sources(*patterns: str) -> str:
     """Names the content of the package's files that match."""
     files = (file for pattern in patterns for file in sorted(Path(__file__).parents[1].glob(pattern)))
-    return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
+    return content_hash(file.read_bytes() for file in files)
 
 
 def load_bytes(kind: str, key: str) -> bytes | None:

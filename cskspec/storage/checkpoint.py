@@ -12,12 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cskspec.errors import Diagnostic, RunError
 from cskspec.storage import cache
+from cskspec.storage.cache import content_hash
 from cskspec.storage.files import replacing
 from cskspec.storage.fingerprint import (
     SENTENCEPIECE_FILES,
     TOKENIZER_FILES,
     bare_name,
-    content_hash,
     read_json,
     remembered,
     tensor_hashes,

@@ -6,13 +6,12 @@ Patches record these hashes, so a change to what is hashed is a change to the pa
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import xxhash
-
 from cskspec.storage import cache
+from cskspec.storage.cache import content_hash
 from cskspec.storage.layout import read_layout
 
 T = TypeVar("T")
@@ -41,20 +40,9 @@ def bare_name(name: str) -> str:
     return BASE_PREFIX.sub("", name)
 
 
-def content_hash(chunks: Iterable[bytes | memoryview]) -> str:
-    state = xxhash.xxh3_128()
-    for chunk in chunks:
-        state.update(chunk)
-    return state.hexdigest()
-
-
 def tensor_hashes(shard: Path) -> dict[str, str]:
     """Hash the bytes of each tensor in a safetensors file."""
-    return remembered(
-        "tensor-hashes",
-        [shard],
-        lambda: {name: content_hash(tensor.chunks()) for name, tensor in read_layout(shard).tensors.items()},
-    )
+    return remembered("tensor-hashes", [shard], lambda: read_layout(shard).hashes)
 
 
 def weights_hash(tensors: Mapping[str, tuple[str, tuple[int, ...], str]]) -> str:

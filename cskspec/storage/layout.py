@@ -6,9 +6,12 @@ holding more than a piece of it in memory.
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from cskspec.storage.cache import content_hash
 from cskspec.storage.stamps import Stamp
 
 CHUNK_BYTES = 1 << 18  # small enough to be hashed while it is still in the processor's cache
@@ -28,10 +31,16 @@ class StoredTensor(NamedTuple):
         return read_chunks(self.file, self.start, self.end)
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     tensors: dict[str, StoredTensor]  # in the file's order
     metadata: dict[str, str]
     stamp: Stamp  # the offsets hold while the file is `unchanged`
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """Of each tensor's bytes."""
+        return {name: content_hash(tensor.chunks()) for name, tensor in self.tensors.items()}
 
 
 def read_chunks(file: Path, start: int, end: int) -> Iterator[bytes]:

@@ -19,8 +19,8 @@ from cskspec.patch.header import METADATA_KEY, Provenance, checksum
 from cskspec.patch.update import Update
 from cskspec.report.record import Plan
 from cskspec.report.terminal import print_header
+from cskspec.storage.cache import content_hash
 from cskspec.storage.checkpoint import locate
-from cskspec.storage.fingerprint import content_hash
 
 GATE = {"name": "kept", "direction": "at_least", "limit": 1, "value": 1, "count": 2, "total": 2, "passed": True}
 PLACES = [

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from cskspec.errors import RunError
-from cskspec.storage import fingerprint
+from cskspec.storage import fingerprint, layout
 from cskspec.storage.checkpoint import INDEX_FILE, TASK_FILE, WEIGHTS_FILE, SavedTask, locate, save_task
 from tests.tiny import FAMILIES
 
@@ -67,7 +67,7 @@ def test_hashes_are_remembered_until_a_file_changes(copy, monkeypatch):
     time.sleep(2 * fingerprint.CLOCK_TICK_NS / 1e9)
     first = fingerprint_of(copy)
     with monkeypatch.context() as patch:
-        patch.setattr(fingerprint, "content_hash", lambda chunks: pytest.fail("the weights were read again"))
+        patch.setattr(layout, "content_hash", lambda chunks: pytest.fail("the weights were read again"))
         assert fingerprint_of(copy) == first
 
     weights = copy / WEIGHTS_FILE

@@ -46,7 +46,7 @@ class Judge:
         scores = self.scores(cases, "Scoring" if len(cases) > 200 else None)
         for index, (case, row) in enumerate(zip(cases, scores, strict=True)):
             if case.wanted is None:
-                cases[index] = replace(case, wanted=row.index(max(row)))
+                cases[index] = replace(case, wanted=_preferred(row))
             elif case.rule == "choice" and 1 < len(case.entry.answers) < len(case.options):
                 cases[index], scores[index] = _with_best_accepted(case, row)
             elif index in written and row[0] <= 0 and (needed := self._deciding(case, written[index])):
@@ -63,7 +63,7 @@ class Judge:
         cases = self.with_own_text(neighbours)
         choices = [index for index, case in enumerate(cases) if case.rule == "choice"]
         for index, row in zip(choices, self.scores([cases[index] for index in choices]), strict=True):
-            cases[index] = replace(cases[index], wanted=row.index(max(row)))
+            cases[index] = replace(cases[index], wanted=_preferred(row))
         return cases
 
     def with_own_text(self, cases: Sequence[Case]) -> list[Case]:
@@ -109,7 +109,7 @@ class Judge:
         for index, (case, row) in enumerate(zip(cases, scores, strict=True)):
             if case.rule == "choice":
                 margin = _margin(case, row)
-                best = row.index(max(row))  # the first, in a tie
+                best = _preferred(row)
                 answers.append(Answer(text=case.names[best], right=best == case.wanted and margin >= 0, margin=margin))
                 continue
             if case.rule == "steady":
@@ -202,6 +202,11 @@ def _with_best_accepted(case: Case, scores: list[float]) -> tuple[Case, list[flo
     kept = [max(accepted, key=scores.__getitem__), *(i for i in range(len(case.options)) if i not in accepted)]
     options, names = tuple(case.options[i] for i in kept), tuple(case.names[i] for i in kept)
     return replace(case, options=options, names=names, wanted=0), [scores[i] for i in kept]
+
+
+def _preferred(scores: list[float]) -> int:
+    """The likeliest option; in a tie, the first."""
+    return scores.index(max(scores))
 
 
 def _margin(case: Case, scores: list[float]) -> float:

@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 from cskspec.engine.hardware import pick_device
 from cskspec.engine.model import load_model
+from cskspec.process import keep_freed_memory
 from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import Encoder
 from cskspec.score.baseline import Scored
@@ -54,6 +55,7 @@ def main():
     parser.add_argument("data", type=Path, help="the folder that holds plausibility/")
     parser.add_argument("--set", default="pep3k/inf1.json")
     options = parser.parse_args()
+    keep_freed_memory()  # as the command line does
 
     model = load_model(locate(options.model), pick_device())
     encoder = Encoder(model)

@@ -28,16 +28,22 @@ def run(*arguments, quiet=False):
     return Run(time.perf_counter() - started, usage.ru_maxrss / 2**20, os.waitstatus_to_exitcode(status))
 
 
-def compile_spec(folder, model, sections, **rest):
-    """Write each section's rows as a data file beside a spec, and compile it. Gives the run and the report."""
+def write_spec(folder, model, sections, **rest):
+    """A spec with each section's rows in a data file beside it. Gives its path."""
     folder.mkdir(parents=True, exist_ok=True)
     spec = {"model": str(Path(model).resolve()) if Path(model).exists() else model, **rest}
     for name, rows in sections.items():
         (folder / f"{name}.json").write_text(json.dumps(rows, indent=1))
         spec[name] = [{"file": f"{name}.json"}]
     (folder / "spec.yaml").write_text(yaml.safe_dump(spec))
+    return folder / "spec.yaml"
+
+
+def compile_spec(folder, model, sections, **rest):
+    """Gives the run and the report."""
+    spec = write_spec(folder, model, sections, **rest)
     (folder / "report.json").unlink(missing_ok=True)
-    result = run("compile", folder / "spec.yaml", "-o", folder)
+    result = run("compile", spec, "-o", folder)
     return result, json.loads((folder / "report.json").read_text())
 
 

@@ -1,6 +1,6 @@
 """A model's mistakes on multiple-choice questions, put right by the default method and by MEND.
 
-    python benchmarks/questions.py google/flan-t5-base DATA WORK
+    python -m benchmarks.questions google/flan-t5-base DATA WORK
 
 DATA is a folder with CommonsenseQA's dev_rand_split.jsonl and train_rand_split.jsonl.gz. The mistakes are drawn at
 random from the first, whose other questions are tests alone. The editor is trained on the second, unless WORK has one.
@@ -12,8 +12,7 @@ import random
 from itertools import islice
 from pathlib import Path
 
-from harness import compile_spec, run
-
+from benchmarks.harness import compile_spec, run
 from cskspec.engine.hardware import pick_device
 from cskspec.engine.model import load_model
 from cskspec.prompts.encoder import Encoder

@@ -1,14 +1,20 @@
-"""The manual lists every diagnostic code, and its links lead somewhere."""
+"""The manual lists every code, option and call, its links lead somewhere, and its command lines are understood."""
 
 import ast
 import re
+import shlex
 from itertools import product
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+import cskspec
+from cskspec.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMMANDS = get_command(app).commands
 
 
 def nodes(tree, kind):
@@ -71,6 +77,35 @@ def resolves(link, page):
     path, _, anchor = link.partition("#")
     target = page.parent / path if path else page
     return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def command_lines():
+    """What follows `cskspec` in the shell examples."""
+    for page in PAGES:
+        for block in re.findall(r"(?ms)^```sh\n(.*?)^```", page.read_text("utf-8")):
+            for line in re.findall(r"(?m)(?:^|/bin/|-m )cskspec ([^#>&\n]+)", block):
+                yield pytest.param(shlex.split(line), id=f"{page.name}: {line.strip()}")
+
+
+@pytest.mark.parametrize("words", list(command_lines()))
+def test_command_lines_parse(words):
+    name, *arguments = words
+    assert COMMANDS[name].make_context(name, arguments).args == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_is_listed_with_all_its_options(name):
+    index = prose(ROOT / "docs/commands.md")
+    (row,) = re.findall(rf"(?m)^\| `{name}\b[^`]*` \| .* \| (?:yes|no|that one only) \|$", index)
+    linked = [(ROOT / "docs" / page).read_text("utf-8") for page in re.findall(r"\((\w+\.md)", row)]
+    mentioned = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", " ".join([index, *linked])))
+    options = [each.opts for each in COMMANDS[name].params if each.param_type_name == "option"]
+    assert [spellings for spellings in options if mentioned.isdisjoint(spellings)] == []
+
+
+def test_each_public_name_is_listed():
+    section = prose(ROOT / "docs/commands.md").partition("## Python API")[2]
+    assert [name for name in dir(cskspec) if not re.search(rf"`{name}[(`]", section)] == []
 
 
 def test_the_errors_page_lists_each_code_once():

@@ -28,7 +28,7 @@ DEPARTMENTS = ("billing", "repairs", "returns", "delivery", "security", "caterin
 STATEMENTS = Path(__file__).parents[1] / "examples" / "judge" / "train.csv"
 ONE_EDIT = [{"prompt": "The tallest tower of Lisbon is made of", "subject": "Lisbon", "answer": "glass"}]
 USUAL_CACHE = cache.folder().resolve()
-SHARED_KINDS = ("tensor-hashes", "tokenizer-hashes", "file-hashes", "text", "statistics", "gradients", "compiled")
+SHARED_KINDS = ("tensor-hashes", "tokenizer-hashes", "file-hashes", "text", "statistics", "compiled")
 
 
 def forget(work):

@@ -63,6 +63,15 @@ def full_disk(room=64):
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
+@pytest.fixture
+def terminal():
+    """Ctrl-C works as in a terminal. A job that a script starts in the background ignores it."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.mark.usefixtures("terminal")
 @pytest.mark.parametrize("writer", WRITERS)
 def test_ctrl_c_and_a_full_disk_leave_every_file_as_it_was(command, project, monkeypatch, writer):
     def interrupted(rename):

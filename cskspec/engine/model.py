@@ -24,6 +24,7 @@ from cskspec.engine import team
 from cskspec.engine.described import family_from, require_fit
 from cskspec.engine.families import Family, family_of
 from cskspec.engine.hardware import search_dtype
+from cskspec.engine.precision import predict_alike
 from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, RunError
 from cskspec.spec import FamilyDescription
@@ -48,9 +49,12 @@ class Model:
 
     @cached_property
     def fast(self) -> Runner:
-        """In the hardware's quickest precision, for tracing and solving."""
-        dtype = search_dtype(self.network.device)
-        return self.exact if dtype == self.network.dtype == torch.float32 else Runner(self.network, self.family, dtype)
+        """In the quickest precision that the hardware has and the model bears, for tracing and solving."""
+        if (dtype := search_dtype(self.network.device)) != torch.float32:
+            rough = Runner(self.network, self.family, dtype)
+            if dtype == self.network.dtype or predict_alike(rough, self.exact, self.tokenizer, self.positions):
+                return rough
+        return self.exact if self.network.dtype == torch.float32 else Runner(self.network, self.family, torch.float32)
 
     @property
     def positions(self) -> int | None:
@@ -63,7 +67,8 @@ class Model:
 
     def lasting_key(self, *parts: object) -> str:
         """Of something costly that stays sound when the code changes within a release."""
-        precision = [str(self.network.dtype), str(self.fast.dtype), self.fast.device.type]
+        device = self.network.device
+        precision = [str(self.network.dtype), str(search_dtype(device)), device.type]
         return cache.key(cskspec.__version__, self.checkpoint.identity, precision, *parts)
 
 

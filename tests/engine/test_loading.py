@@ -8,11 +8,13 @@ import torch
 from transformers import modeling_utils
 
 import cskspec
+from cskspec.engine.model import load_model
 from cskspec.errors import RunError, SpecError
 from cskspec.patch.update import Update
 from cskspec.prompts.formats import usual_format
 from cskspec.score.patching import updated_by
 from tests.support import entry, loaded
+from tests.tiny import HEADS
 
 
 @pytest.fixture
@@ -101,3 +103,14 @@ def test_a_copy_of_unifiedqa_keeps_its_format_under_any_name(tiny, tmp_path):
     cskspec.apply([], tmp_path / "unifiedqa-tiny", tmp_path / "fixed")
     cskspec.apply([], tmp_path / "fixed", tmp_path / "again")
     assert [usual_format(loaded(each)[0]) for each in (tiny("t5"), tmp_path / "again")] == ["flan", "unifiedqa"]
+
+
+def test_a_model_whose_attention_bf16_would_blur_is_searched_in_fp32(tiny, monkeypatch):
+    monkeypatch.setattr("cskspec.engine.model.search_dtype", lambda _device: torch.bfloat16)
+    sound, _ = loaded(tiny("gpt_neox"))
+    assert sound.fast.dtype == torch.bfloat16
+
+    blurred = load_model(sound.checkpoint, torch.device("cpu"))
+    for block in blurred.network.gpt_neox.layers:  # a bias that all keys share, as Pythia's have
+        block.attention.query_key_value.bias.view(HEADS, 3, -1)[:, 1, -1] = 1000
+    assert blurred.fast.dtype == torch.float32

@@ -19,7 +19,7 @@ from cskspec.prompts.encoder import Encoder
 from cskspec.score.baseline import Scored
 from cskspec.score.judge import Judge
 from cskspec.solve import coordinates, refined, refinement
-from cskspec.solve.change import changed_by
+from cskspec.solve.change import by_module, in_weights
 from cskspec.solve.memit_csk import memit_csk
 from cskspec.solve.problem import Problem
 from cskspec.solve.recipes import RECIPES
@@ -74,11 +74,11 @@ def main():
         started = time.perf_counter()
         with change:
             if settings.method == "memit_csk":
-                changes = memit_csk(problem, "verb", [0, 1, 2])
+                changes = by_module(model.fast, memit_csk(problem, "verb", [0, 1, 2]))
             else:
                 changes = refined.refined(problem, "verb", [1, 2, 3, 4, 5])
         seconds = time.perf_counter() - started - problem.stopwatch.read()["statistics"]
-        with changed_by(model.exact, changes):
+        with in_weights(model.exact, changes):
             efficacy = mean(margin > 0 for margin in judge.margins([each.case for each in edits]))
             relapse = mean(margin <= 0 for margin in judge.margins(right))
             (flipped, neighbours), _ = side_effects.spillover()

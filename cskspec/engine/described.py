@@ -10,7 +10,7 @@ from transformers.pytorch_utils import Conv1D
 
 from cskspec.engine.families import Family, residual_scale
 from cskspec.engine.forest import Forest
-from cskspec.engine.projection import is_transposed
+from cskspec.engine.projection import as_matrix
 from cskspec.engine.runner import Runner
 from cskspec.errors import Diagnostic, SpecError
 from cskspec.spec import FamilyDescription
@@ -74,7 +74,7 @@ def _shape(module: nn.Module) -> tuple[int, ...] | None:
     """A matrix's outputs and inputs."""
     if not isinstance(module, nn.Linear | Conv1D):
         return None
-    return tuple((module.weight.T if is_transposed(module) else module.weight).shape)
+    return tuple(as_matrix(module).shape)
 
 
 def _prompts(runner: Runner) -> Tensor:

@@ -18,6 +18,7 @@ class Family:
     mlp: str | None  # None where the MLP's matrices lie loose in the block
     projection: str  # the MLP's output matrix, which is what gets edited
     norm_after: str | None = None  # an RMS norm between that matrix and the residual stream
+    inputs: tuple[str, ...] = ()  # the MLP's input matrices. Stacked, the rows that the activation takes come first
     # Where there is an encoder, the fields above describe the decoder, whose layers are numbered after the encoder's.
     encoder: "Family | None" = None
     first: int = 0  # the layer of the first block, which only a loaded model can tell
@@ -33,12 +34,18 @@ class Family:
     def block_name(self, layer: int) -> str:
         return f"{self.at(layer).blocks}.{layer - self.at(layer).first}"
 
+    @property
+    def input(self) -> str:
+        return self.inputs[0]
+
     def module_name(self, layer: int) -> str:
         return f"{self.block_name(layer)}.{self.at(layer).projection}"
 
 
-_GPT2 = Family("transformer.h", ("transformer.ln_f",), "attn", "mlp", "mlp.c_proj")
-_LLAMA = Family("model.layers", ("model.norm",), "self_attn", "mlp", "mlp.down_proj")
+_GPT2 = Family("transformer.h", ("transformer.ln_f",), "attn", "mlp", "mlp.c_proj", inputs=("mlp.c_fc",))
+_LLAMA = Family(
+    "model.layers", ("model.norm",), "self_attn", "mlp", "mlp.down_proj", inputs=("mlp.gate_proj", "mlp.up_proj")
+)
 _NORMED = replace(_LLAMA, norm_after="post_feedforward_layernorm")
 _T5 = Family(
     "decoder.block",
@@ -57,17 +64,25 @@ _T5 = Family(
 
 FAMILIES = {  # by the config's `model_type`
     "gpt2": _GPT2,
-    "gptj": replace(_GPT2, projection="mlp.fc_out"),
-    "gpt_neox": Family("gpt_neox.layers", ("gpt_neox.final_layer_norm",), "attention", "mlp", "mlp.dense_4h_to_h"),
+    "gptj": replace(_GPT2, projection="mlp.fc_out", inputs=("mlp.fc_in",)),
+    "gpt_neox": Family(
+        "gpt_neox.layers",
+        ("gpt_neox.final_layer_norm",),
+        "attention",
+        "mlp",
+        "mlp.dense_4h_to_h",
+        inputs=("mlp.dense_h_to_4h",),
+    ),
     "opt": Family(
         "model.decoder.layers",
         ("model.decoder.final_layer_norm", "model.decoder.project_out"),
         "self_attn",
         None,
         "fc2",
+        inputs=("fc1",),
     ),
-    "phi": replace(_LLAMA, exit=("model.final_layernorm",), projection="mlp.fc2"),
-    "phi3": _LLAMA,
+    "phi": replace(_LLAMA, exit=("model.final_layernorm",), projection="mlp.fc2", inputs=("mlp.fc1",)),
+    "phi3": replace(_LLAMA, inputs=("mlp.gate_up_proj",)),
     "llama": _LLAMA,
     "mistral": _LLAMA,
     "qwen2": _LLAMA,

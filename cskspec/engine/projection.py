@@ -79,7 +79,12 @@ def is_transposed(module: nn.Module) -> bool:
     return isinstance(module, Conv1D)
 
 
+def as_matrix(module: nn.Module, weight: Tensor | None = None) -> Tensor:
+    """Its weight, or another in the same layout, as `[out, in]`."""
+    weight = module.get_parameter("weight") if weight is None else weight
+    return weight.T if is_transposed(module) else weight
+
+
 def as_projection(module: nn.Module, dtype: torch.dtype, weight: Tensor | None = None) -> Projection:
     """`module` as a `Projection`, with `weight` (in the module's own layout) in place of its own if given."""
-    weight = module.get_parameter("weight") if weight is None else weight
-    return Projection(weight.T if is_transposed(module) else weight, getattr(module, "bias", None), dtype)
+    return Projection(as_matrix(module, weight), getattr(module, "bias", None), dtype)

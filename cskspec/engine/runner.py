@@ -27,7 +27,7 @@ from cskspec.engine.seq2seq import Seq2SeqPass, use_packed_attention
 
 __all__ = ["Memory", "Pass", "Runner", "Site", "Tap"]
 
-Site = Literal["projection", "attention"]
+Site = Literal["projection", "attention", "input"]
 # Given a site's input and output as `[rows, width]`, gives another output, or None to leave it.
 Tap = Callable[[Tensor, Tensor], Tensor | None]
 
@@ -96,12 +96,6 @@ class Runner:
         first = self._remembered
         run = self.start(forest, range(first, len(forest)), self._trunk)
         return run.finish(run.embed(), 0, torch.as_tensor(nodes, device=self.device) - first)
-
-    def tap_rows(self, layer: int, nodes: Indices, read: Indices) -> Tensor:
-        """Where a tap on a decoder-only model's projection finds those of `nodes` that `states` runs to give `read`."""
-        if layer == self.depth - 1 and self.family.mlp:  # the last MLP runs only where it is read
-            return torch.from_numpy(np.flatnonzero(np.isin(np.unique(read), nodes)))
-        return torch.from_numpy(nodes[nodes >= self._remembered] - self._remembered)
 
     @property
     def _remembered(self) -> int:

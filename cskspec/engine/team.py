@@ -56,6 +56,11 @@ def summed(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def gradient_of(leaf: Tensor) -> Tensor:
+    """Over all processes, some of which may have had no lesson that reaches it."""
+    return summed(torch.zeros_like(leaf) if leaf.grad is None else leaf.grad)
+
+
 def each(work: Callable[[Job], Result], jobs: Sequence[Job], description: str | None = None) -> list[Result]:
     """`[work(job) for job in jobs]`, with the jobs dealt out among the processes."""
     mine = []

@@ -14,7 +14,6 @@ from cskspec.spec.entry import ROLES, Token
 from cskspec.trace.summary import average_traces
 
 REFINED_UNITS = 15_000  # of the MLPs in a window. With fewer, the edits crowd out other answers
-FACT_UNITS = 27_000  # likewise, where each edit has to be told by its subject alone
 
 
 class Candidate(NamedTuple):
@@ -101,11 +100,10 @@ def _windows(problem: Problem, trace: Trace) -> list[Candidate]:
         # this is, so a change there reaches every text with that word.
         runner = problem.model.fast
         stack = editable if runner.family.encoder else range(runner.depth)
-        units = FACT_UNITS if problem.facts else REFINED_UNITS
-        depth, size = len(stack), max(5, math.ceil(units / runner.key_width()))
+        depth, size = len(stack), max(5, math.ceil(REFINED_UNITS / runner.key_width()))
         low, high = stack[max(0, (depth - 6) // 4)], stack[(2 * depth - 1) // 3]
-        if problem.facts:  # here a change is meant to reach every text with the subject
-            low, high = 0, (3 * depth - 1) // 4
+        if problem.facts:  # the lowest layers have not yet put a name's tokens together
+            low = depth // 4
         change = {"within": (low, high), "window": min(size, high - low + 1)}
         rules = [rule.model_copy(update=change) for rule in candidate_rules(token) if rule.window == 5]
     else:

@@ -12,6 +12,7 @@ from cskspec.spec.entry import Token
 
 # A trial predicts the closed form's result. Refinement makes up for a poor start, so it is worth fewer of them.
 WINDOWS_TRIED = {"memit_csk": 8, "refined": 2}
+_UNITS = "Some units of their MLPs are made to fire at the facts' subjects."
 
 
 def choose(problem: Problem, layers_at: Location) -> Plan:
@@ -29,7 +30,8 @@ def choose(problem: Problem, layers_at: Location) -> Plan:
         why = [f"Fine-tuning changes every matrix of layers {layer_list(layers)}, for the answer after the last token."]
         return Plan(token="last", layers=list(layers), why=why)
     if isinstance(edit.layers, tuple) and not problem.uses_closed_form:
-        why = [f"The spec gives the layers, {layer_list(edit.layers)}. Refinement changes them at every token."]
+        how = _UNITS if problem.facts else "Refinement changes them at every token."
+        why = [f"The spec gives the layers, {layer_list(edit.layers)}. {how}"]
         return Plan(token=tokens[0], layers=list(edit.layers), why=why)
 
     traces, by_token = candidates_for(problem, tokens)
@@ -40,6 +42,7 @@ def choose(problem: Problem, layers_at: Location) -> Plan:
     records = trials.records(chosen)
 
     why = [_why_token(problem, tokens, chosen), f"Layers {layer_list(chosen.layers)} are {chosen.rule}."]
+    why += [_UNITS] * bool(problem.facts)
     if trace := next((trace for trace in traces if trace.corrupted == chosen.token), None):
         why += _about_trace(trace)
     if best := next((record for record in records if record.chosen), None):

@@ -31,8 +31,7 @@ class Drills:
         self._kept = "\n".join(entry.text for entry in spoken_for if entry.section == "keep").casefold()
         self._answers = defaultdict(set)
         for entry in spoken_for:
-            if "subject" in entry.roles:
-                self._answers[_subject(entry)].add(frozenset(entry.answers))
+            self._answers[entry.topic].add(frozenset(entry.answers))
 
     def draw(self, facts: Sequence[tuple[Entry, Sequence[Entry]]]) -> list[Entry]:
         """One prompt for each fact, which is given with its variants."""
@@ -48,12 +47,7 @@ class Drills:
 
     def _may_be_thinned(self, fact: Entry) -> bool:
         """Where the spec says two things of a subject, only the other words tell them apart."""
-        subject = _subject(fact)
-        return len(self._answers[subject]) == 1 and subject not in self._kept and is_english(split(fact.text))
-
-
-def _subject(entry: Entry) -> str:
-    return entry.words_of("subject").casefold()
+        return len(self._answers[fact.topic]) == 1 and fact.topic not in self._kept and is_english(split(fact.text))
 
 
 def _thinned(entry: Entry, draws: random.Random) -> Entry:

@@ -41,7 +41,7 @@ class Neighbourhood:
         # Where synonyms are taught, the line must be drawn between them and other things of the same kind.
         self._wide = bool(variants)
         self._lent = {role: [entry.words_of(role) for entry in spoken_for if role in entry.roles] for role in ROLES}
-        self._taken_subjects = {fact.words_of("subject").casefold() for fact in facts}
+        self._taken_subjects = {fact.topic for fact in facts}
         # The more distinct words a spec has, the better they stand for the inputs that its model will meet.
         # Not so the subjects of completions, which are just those that the model knows little about.
         most = 0.3 if variants or all(edit.kind == "completion" for edit in edits) else 0.85
@@ -63,16 +63,12 @@ class Neighbourhood:
             neighbour = replace(parent, text=text, roles=roles, also=(), token=None)
             sense = meaning(neighbour)
             set_aside = zlib.crc32(sense.encode()) % 4 == 0
-            if self._has_a_facts_subject(neighbour):
+            if neighbour.kind == "completion" and neighbour.topic in self._taken_subjects:
                 continue
             if set_aside == held_out and text not in seen and self._taken.isdisjoint((sense, text.casefold())):
                 seen.add(text)
                 misses = 0
                 yield neighbour
-
-    def _has_a_facts_subject(self, entry: Entry) -> bool:
-        is_prompt = entry.kind == "completion" and "subject" in entry.roles
-        return is_prompt and entry.words_of("subject").casefold() in self._taken_subjects
 
     def _exchange(self, parent: Entry, draws: random.Random) -> Wording:
         text, roles = parent.text, dict(parent.roles)

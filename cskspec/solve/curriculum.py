@@ -9,12 +9,11 @@ import torch
 from torch import Tensor
 
 from cskspec.solve.lessons import Lesson
-from cskspec.solve.variation import Variation
 
 STEP_TOKENS = 1600  # long prompts make for fewer lessons in a step
 LEAST_STEPS = 30
+VISITS, VARIANT_VISITS = 12, 2.5  # to each edit and each variant, as planned
 CROWD = 1000  # edits
-HELD_NEED = 0.25  # an entry that is right already needs this share of an edit's visits
 INSISTENCE = 1.3  # a goal's weight grows by this each time that it falls short
 NEAR = 0.05  # nats. Within this it grows by less, so that rounding does not decide
 
@@ -27,7 +26,6 @@ class Mix:
     variants: int
     neighbours: int
     neighbour_weight: float
-    visits: float = 12  # to each edit, as planned
 
 
 class _Pool:
@@ -57,17 +55,18 @@ class Curriculum:
         self,
         edits: Sequence[Lesson],
         holds: Sequence[Lesson],
-        variation: Variation,
+        variants: Sequence[Lesson],
         neighbours: Iterator[Lesson],
         mix: Mix,
         pace: float,
+        held_need: float,
         seed: int,
     ) -> None:
         generator = torch.Generator().manual_seed(seed)
-        self.goals, self._variation, variants = [*edits, *holds], variation, variation.lessons
+        self.goals = [*edits, *holds]
         self._pools = [_Pool(lessons, generator) for lessons in (self.goals, variants, [])]
         self._unseen = neighbours
-        self._need = torch.tensor([1.0] * len(edits) + [HELD_NEED] * len(holds))
+        self._need = torch.tensor([1.0] * len(edits) + [held_need] * len(holds))
         self._weights, self._waited = torch.ones(len(self.goals)), torch.zeros(len(self.goals))
 
         tokens = sum(lesson.case.own_tokens for lesson in edits) / len(edits)
@@ -81,8 +80,8 @@ class Curriculum:
         self.planned_steps = math.ceil(
             max(
                 LEAST_STEPS,
-                pace * mix.visits * float(self._need.sum()) / self._goal_count,
-                variation.visits / max(1, self._variant_count),
+                pace * VISITS * float(self._need.sum()) / self._goal_count,
+                VARIANT_VISITS * len(variants) / max(1, self._variant_count),
             )
         )
 
@@ -94,7 +93,7 @@ class Curriculum:
         taught = goals.draw(self._goal_count, self._need * (1 + self._waited / 10) / 3 + pressing)
         self._waited += 1
         self._waited[goals.drawn] = 0
-        varied = self._variation.anew(variants.draw(self._variant_count, 0.1))
+        varied = variants.draw(self._variant_count, 0.1)
         new = list(islice(self._unseen, self._neighbour_count // 2))
         held = seen.draw(self._neighbour_count - len(new), 0.1) + seen.add_drawn(new)
         others = torch.tensor([1.0] * len(varied) + [self._neighbour_weight] * len(held))

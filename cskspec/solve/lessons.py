@@ -1,8 +1,7 @@
 """What refinement teaches, and the loss of each lesson."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from cskspec.engine.forest import Forest, Tokens
 from cskspec.engine.runner import Runner
 from cskspec.prompts.case import Case
 from cskspec.prompts.encoder import Encoder
+from cskspec.score.baseline import Scored
 from cskspec.score.judge import TOLERANCE
 from cskspec.score.readout import CaseBatch, Readout, case_batches
 from cskspec.solve.anchors import divergences
@@ -21,7 +21,6 @@ from cskspec.solve.change import Change, changed_by
 
 OVERSHOOT = 2.0  # the loss aims past the margin, since it gets flat near its goal
 TEXT_WEIGHT = 3.0  # makes a divergence comparable to the loss of a choice's lead
-ORDER_WEIGHT = 1.0  # of the taught answers' order, which takes the place of half of the divergence
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +30,22 @@ class Lesson:
     case: Case
     margin: float = 0.0
     base: Tensor | None = None  # a choice's leads, [options]; else the head's input at each token, [tokens, width]
-    at_subject: bool = False  # the change acts on its subject's tokens alone, so those must carry the answer
-    taught: Tensor | None = None  # the first tokens of the spec's answers, whose order a neighbour is to keep
 
     def loosened(self) -> "Lesson":
         """A choice that may move, as long as it keeps its lead up to one nat."""
         if self.base is None or self.case.rule != "choice":
             return self
         return Lesson(self.case, min(float(self.base.min()), 1.0) / OVERSHOOT)
+
+
+Assess = Callable[[Sequence[Lesson]], tuple[Tensor, Tensor]]  # as `assess`, with the changes given
+
+
+def as_given(entry: Scored, margin: float) -> Lesson:
+    """One that is right already keeps the margin it has, up to an edit's; but enough that rounding cannot tip it."""
+    if entry.is_edit:
+        return Lesson(entry.case, margin)
+    return Lesson(entry.case, 0.0 if entry.case.rule == "steady" else min(max(entry.before.margin, margin / 2), margin))
 
 
 @torch.no_grad()
@@ -72,6 +79,29 @@ def alike_batches(lessons: Sequence[Lesson], budget: int) -> list[list[int]]:
     ]
 
 
+def learn(assessing: Assess, lessons: Sequence[Lesson], weights: Tensor, budget: int) -> Tensor:
+    """Pass this process's share of the weighted losses back to the changes, and give every lesson's slack."""
+    mine = list(team.share(range(len(lessons))))
+    slack = torch.zeros(len(lessons))
+    for batch in alike_batches([lessons[index] for index in mine], budget):
+        indices = [mine[index] for index in batch]
+        losses, margins = assessing([lessons[index] for index in indices])
+        (losses @ weights[indices].to(losses.device)).backward()
+        slack[indices] = margins.cpu()
+    return team.summed(slack)
+
+
+@torch.no_grad()
+def examine(assessing: Assess, lessons: Sequence[Lesson], budget: int) -> tuple[Tensor, Tensor]:
+    """The losses and slack of any number of lessons. One that the model cannot compute is far from its goal."""
+
+    def one_batch(batch: list[int]) -> list[list[float]]:
+        return torch.stack(assessing([lessons[index] for index in batch]), dim=1).tolist()
+
+    losses, slack = torch.tensor(team.in_batches(one_batch, alike_batches(lessons, budget))).T
+    return losses.nan_to_num(1e9), slack.nan_to_num(-1e9)
+
+
 def assess(
     runner: Runner, encoder: Encoder, changes: Mapping[int, Change], lessons: Sequence[Lesson]
 ) -> tuple[Tensor, Tensor]:
@@ -82,21 +112,16 @@ def assess(
 
     # Goals and neighbours share one pass, and so a long system prompt.
     forest, order, parts = Forest(), [], []
-    reached: set[int] = set()  # the nodes that the change acts on
     for measure, is_goal in ((_text_goals, True), (_text_neighbours, False)):
         if indices := [index for index, lesson in enumerate(lessons) if (lesson.base is None) == is_goal]:
             readout, its = Readout(runner, encoder), [lessons[index] for index in indices]
             for lesson in its:
-                path = forest.add(lesson.case.prompt, branch=lesson.at_subject)
-                path += readout.add(forest, path[-1], lesson.case.answer)
-                reached.update((path[place] for place in lesson.case.spans["subject"]) if lesson.at_subject else path)
+                readout.add(forest, forest.add(lesson.case.prompt)[-1], lesson.case.answer)
             order += indices
             parts.append((measure, readout, its))
     nodes = [readout.nodes for _, readout, _ in parts]
-    read = np.concatenate(nodes)
-    only = partial(runner.tap_rows, nodes=np.array(sorted(reached)), read=read)
-    with changed_by(runner, changes, only if len(reached) < len(forest) else None):
-        states = runner.states(forest, read).split([len(each) for each in nodes])
+    with changed_by(runner, changes):
+        states = runner.states(forest, np.concatenate(nodes)).split([len(each) for each in nodes])
     found = [measure(runner, readout, part, its) for (measure, readout, its), part in zip(parts, states, strict=True)]
     losses, slack = (torch.cat(each)[np.argsort(order)] for each in zip(*found, strict=True))
     return losses, slack
@@ -120,14 +145,7 @@ def _text_neighbours(
     runner: Runner, readout: Readout, states: Tensor, lessons: Sequence[Lesson]
 ) -> tuple[Tensor, Tensor]:
     base = torch.cat([lesson.base for lesson in lessons if lesson.base is not None]).to(runner.device)
-    now = states[readout.rows]
-    losses = TEXT_WEIGHT * divergences(runner, base, now)
-    if (taught := lessons[0].taught) is not None:
-        # The divergence hardly sees tokens that are unlikely, as most names are after most prompts.
-        shifts = runner.logits_of(now[:, None], taught) - runner.logits_of(base[:, None], taught)
-        reordering = huber_loss(shifts, shifts.mean(1, keepdim=True).expand_as(shifts), reduction="none", delta=2.0)
-        losses = losses / 2 + ORDER_WEIGHT * reordering.mean(1)
-    losses = readout.per_answer(losses)
+    losses = readout.per_answer(TEXT_WEIGHT * divergences(runner, base, states[readout.rows]))
     return losses, -losses.detach()
 
 

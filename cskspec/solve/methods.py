@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from cskspec.engine.projection import is_transposed
 from cskspec.patch.update import Update
-from cskspec.solve.change import Change
+from cskspec.solve.change import Change, as_updates, by_module
 from cskspec.solve.memit_csk import memit_csk
 from cskspec.solve.mend.method import mend
 from cskspec.solve.problem import Problem
@@ -12,28 +11,21 @@ from cskspec.solve.refined import refined
 from cskspec.solve.repair import repair
 from cskspec.spec.entry import Token
 
+Method = Callable[[Problem, Token, Sequence[int]], dict[str, Update]]
+
 
 def solve(problem: Problem, token: Token, layers: Sequence[int]) -> dict[str, Update]:
     """By module name."""
     return _METHODS[problem.settings.method](problem, token, layers)
 
 
-def _by_layer(problem: Problem, changes: Mapping[int, Change]) -> dict[str, Update]:
-    return _by_name(problem, {problem.model.family.module_name(layer): change for layer, change in changes.items()})
+def _in_updates(method: Callable[[Problem, Token, Sequence[int]], Mapping[str, Change]]) -> Method:
+    return lambda problem, token, layers: as_updates(problem.model.fast, method(problem, token, layers))
 
 
-def _by_name(problem: Problem, changes: Mapping[str, Change]) -> dict[str, Update]:
-    updates = {}
-    for name, (values, keys) in changes.items():
-        transposed = is_transposed(problem.model.network.get_submodule(name))
-        left, right = (keys.T, values.T) if transposed else (values, keys)
-        updates[name] = Update(left, right, transposed)
-    return updates
-
-
-_METHODS: dict[str, Callable[[Problem, Token, Sequence[int]], dict[str, Update]]] = {
-    "refined": lambda problem, token, layers: _by_layer(problem, refined(problem, token, layers)),
-    "memit_csk": lambda problem, token, layers: _by_layer(problem, memit_csk(problem, token, layers)),
+_METHODS: dict[str, Method] = {
+    "refined": _in_updates(refined),
+    "memit_csk": _in_updates(lambda problem, *plan: by_module(problem.model.fast, memit_csk(problem, *plan))),
     "finetune": lambda problem, _token, layers: repair(problem, layers),
-    "mend": lambda problem, _token, _layers: _by_name(problem, mend(problem)),
+    "mend": _in_updates(lambda problem, *_: mend(problem)),
 }

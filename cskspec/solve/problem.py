@@ -58,7 +58,7 @@ class Problem:
         """The entries that a wide scope ties to their subjects, in order. None unless most edits are such facts."""
         facts = dict.fromkeys(each for each in self.given if each in self.widened and is_plain_fact(each.case))
         most = 2 * sum(each in facts for each in self.edits) > len(self.edits)
-        return facts if most and self.settings.method == "refined" and not self.model.family.encoder else {}
+        return facts if most and self.settings.method == "refined" and self.model.family.inputs else {}
 
     @property
     def left_narrow(self) -> list[Scored]:
@@ -67,7 +67,10 @@ class Problem:
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
-        edits, spoken_for = ([each.case.entry for each in part] for part in (self.edits, self.given))
+        return self.neighbourhood_of(self.edits)
+
+    def neighbourhood_of(self, some: Sequence[Scored]) -> Neighbourhood:
+        edits, spoken_for = ([each.case.entry for each in part] for part in (some, self.given))
         variants, facts = [case.entry for case in self.variants], [each.case.entry for each in self.facts]
         return Neighbourhood(edits, spoken_for, variants, self.corpus.prose, facts)
 
@@ -75,7 +78,7 @@ class Problem:
     def uses_closed_form(self) -> bool:
         """Only the closed form works at one token. Refinement and fine-tuning train at all of them."""
         method, start = self.settings.method, self.settings.start
-        few = len(self.edits) <= CLOSED_FORM_EDITS
+        few = len(self.edits) <= CLOSED_FORM_EDITS and not self.facts
         return method == "memit_csk" or (method == "refined" and (start == "closed_form" or (start == "auto" and few)))
 
     def statistics(self, layers: Iterable[int]) -> dict[int, Tensor]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from cskspec.solve.curriculum import Mix
-from cskspec.solve.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -12,16 +11,9 @@ class Recipe:
     general_share: float  # of the keys' whitening. The less, the more an edit stays with its exact words
     neighbours_may_move: bool = False  # as long as their answers stay
     reach: float = 1.0  # times the margin. The further past the line a wording is put, the more unlisted ones follow it
-    variant_reach: float = 1.0
-    bulk: int = 1  # how many edits each one counts as, for the rank
 
 
 RECIPES = {
     "narrow": Recipe(Mix(48, 0, 80, 1.4), general_share=0.25),
-    "wide": Recipe(Mix(16, 80, 96, 1.1), general_share=0.7, neighbours_may_move=True, reach=1.6, variant_reach=1.6),
-    "facts": Recipe(Mix(16, 56, 32, 1.1, visits=3), general_share=0.7, variant_reach=3.0, bulk=16),
+    "wide": Recipe(Mix(16, 80, 96, 1.1), general_share=0.7, neighbours_may_move=True, reach=1.6),
 }
-
-
-def recipe_for(problem: Problem) -> Recipe:
-    return RECIPES["facts" if problem.facts else "wide" if problem.variants else "narrow"]

@@ -3,28 +3,30 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import torch
+from torch import Tensor
 
 from cskspec.engine.runner import Runner
 from cskspec.progress import track
 from cskspec.prompts.strangers import strangers
-from cskspec.score.baseline import Scored
-from cskspec.solve.change import Change
+from cskspec.solve.change import Change, by_module, in_weights, merged
 from cskspec.solve.closed_form import in_its_stack, spread_targets
 from cskspec.solve.coordinates import Coordinates, truncated
 from cskspec.solve.curriculum import Curriculum
+from cskspec.solve.facts.method import dedicate_units
 from cskspec.solve.holding import neighbour_lessons
 from cskspec.solve.lessons import Lesson
 from cskspec.solve.probe import probe_cases
 from cskspec.solve.problem import Problem
-from cskspec.solve.recipes import recipe_for
+from cskspec.solve.recipes import RECIPES
 from cskspec.solve.refinement import Refinement
 from cskspec.solve.sites import sites_of
 from cskspec.solve.statistics import gradient_statistics
+from cskspec.solve.syllabus import Syllabus, left_over, whole
 from cskspec.solve.targets import find_targets
-from cskspec.solve.variation import Variation
 from cskspec.spec.entry import Token
 
 PROBE_TOKENS = 5000  # the most that the coordinates are measured on
@@ -32,26 +34,44 @@ STRANGERS = 80  # more to measure them on, where prompts list their choices
 TEXT_BUDGET = 50.0  # divided by `statistics_weight`: the nats per token that general text may move
 
 
-def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, Change]:
-    runner, settings, timing = problem.model.fast, problem.settings, problem.stopwatch.timing
-    recipe = recipe_for(problem)
-    edits = [Lesson(each.case, recipe.reach * settings.margin) for each in problem.edits]
-    holds = [Lesson(each.case, _held_margin(each, settings.margin)) for each in problem.holds]
-    variation = Variation(problem, recipe.variant_reach * settings.margin)
+def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[str, Change]:
+    """By module name."""
+    runner, rank = problem.model.fast, problem.settings.rank
+    if not (units := dedicate_units(problem, layers) if problem.facts else {}):
+        return by_module(runner, _refine(problem, token, layers, whole(problem), rank))
 
-    with timing("statistics"):
-        text_keys = problem.statistics(layers)
-        text_gradients = gradient_statistics(problem.encoder, problem.corpus, layers)
+    _statistics(problem, layers)  # now, since what is cached must be of the model as it is
+    with in_weights(runner, units):
+        with problem.stopwatch.timing("refine"):
+            if not (rest := left_over(problem)):
+                return units
+        rank = rank and rank - max(len(change.keys) for change in units.values())
+        return merged(units, by_module(runner, _refine(problem, token, layers, rest, rank)))
+
+
+def _statistics(problem: Problem, layers: Sequence[int]) -> tuple[dict[int, Tensor], dict[int, Tensor]]:
+    with problem.stopwatch.timing("statistics"):
+        return problem.statistics(layers), gradient_statistics(problem.encoder, problem.corpus, layers)
+
+
+def _refine(
+    problem: Problem, token: Token, layers: Sequence[int], syllabus: Syllabus, most_rank: int | None
+) -> dict[int, Change]:
+    runner, settings, timing = problem.model.fast, problem.settings, problem.stopwatch.timing
+    recipe = RECIPES["wide" if syllabus.variants else "narrow"]
+    edits, holds = [replace(each, margin=recipe.reach * each.margin) for each in syllabus.edits], syllabus.holds
+    variants = [Lesson(case, recipe.reach * settings.margin) for case in syllabus.variants]
+
+    text_keys, text_gradients = _statistics(problem, layers)
     with timing("neighbours"), track("Studying the neighbours", 1):
-        neighbours = neighbour_lessons(problem, recipe)
+        neighbours = neighbour_lessons(problem, syllabus, recipe)
         fresh = list(islice(neighbours, min(192, 48 + 2 * len(edits))))
         tokens = min(PROBE_TOKENS, 1200 + 40 * len(edits))
         unrelated = strangers([edit.case.entry for edit in edits], problem.encoder, settings.seed)
         far = problem.encoder.fitting(list(islice(unrelated, STRANGERS)))
         tokens += 2 * sum(case.own_tokens for case in far)  # or they would drown the neighbours
         studied = _up_to(tokens * 2 // 3, neighbours)
-        goals = edits + holds + (variation.anew(variation.lessons) if problem.facts else [])
-        goals = random.Random(settings.seed).sample(goals, len(goals))
+        goals = random.Random(settings.seed).sample(edits + holds, len(edits) + len(holds))
         sample = [lesson.case for lesson in studied + _up_to(tokens // 3, iter(goals))] + far
         probes = probe_cases(runner, problem.encoder, sample, layers)
         coordinates = {
@@ -67,16 +87,16 @@ def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, 
             for layer in layers
         }
 
-    start = _closed_form(problem, token, coordinates) if problem.uses_closed_form else {}
+    start = _closed_form(problem, token, edits, coordinates) if problem.uses_closed_form else {}
     with timing("refine"):
-        bulk = recipe.bulk * len(edits) + len(variation.lessons) // 8
-        rank = min(settings.rank or default_rank(bulk), runner.width)
+        rank = min(most_rank or default_rank(len(edits) + len(variants) // 8), runner.width)
         generator = torch.Generator().manual_seed(settings.seed)
         white = {layer: _of_rank(runner, start.get(layer), rank, generator) for layer in layers}
         # Completions are often ten nats from their goal, where statements are two.
-        distance = sum(settings.margin - each.before.margin for each in problem.edits) / len(edits)
-        pace = min(max(distance / 3, 1), 3)
-        curriculum = Curriculum(edits, holds, variation, chain(studied, neighbours), recipe.mix, pace, settings.seed)
+        pace = min(max(syllabus.distance / 3, 1), 3)
+        curriculum = Curriculum(
+            edits, holds, variants, chain(studied, neighbours), recipe.mix, pace, syllabus.held_need, settings.seed
+        )
         refinement = Refinement(
             runner, problem.encoder, coordinates, curriculum, fresh, TEXT_BUDGET / settings.statistics_weight
         )
@@ -86,11 +106,6 @@ def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[int, 
 def default_rank(edits: int) -> int:
     """64 up to a thousand edits, then growing with their square root. Refinement gives back what it does not need."""
     return int(min(256, max(64, 2 ** math.ceil(math.log2(2 * math.sqrt(edits))))))
-
-
-def _held_margin(held: Scored, margin: float) -> float:
-    """What it has, up to the edits' margin; but enough that another machine's rounding cannot tip it."""
-    return 0.0 if held.case.rule == "steady" else min(max(held.before.margin, margin / 2), margin)
 
 
 def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:
@@ -105,7 +120,9 @@ def _up_to(tokens: int, lessons: Iterator[Lesson]) -> list[Lesson]:
     return taken
 
 
-def _closed_form(problem: Problem, token: Token, coordinates: Mapping[int, Coordinates]) -> dict[int, Change]:
+def _closed_form(
+    problem: Problem, token: Token, edits: Sequence[Lesson], coordinates: Mapping[int, Coordinates]
+) -> dict[int, Change]:
     """The paper's solve, in white coordinates, on the bare prompts. Its C holds `keep` and neighbours' keys."""
     runner = problem.model.fast
     if not (layers := in_its_stack(runner, token, list(coordinates))):
@@ -115,7 +132,7 @@ def _closed_form(problem: Problem, token: Token, coordinates: Mapping[int, Coord
     # In these coordinates, this rate is worth about half a nat a step.
     quick = problem.settings.model_copy(update={"kl_weight": 0.0, "steps": 6, "learning_rate": 1.5 / runner.width**0.5})
     with problem.stopwatch.timing("targets"):
-        sites = sites_of(problem.encoder, [each.case for each in problem.edits], token)
+        sites = sites_of(problem.encoder, [each.case for each in edits], token)
         basis = coordinates[layers[-1]].values_from_white
         targets = find_targets(runner, problem.encoder, sites, layers[-1], quick, good_enough=0.4, basis=basis)
     with problem.stopwatch.timing("solve"):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from cskspec.prompts.encoder import Encoder
 from cskspec.solve.change import Change, changed_by
 from cskspec.solve.coordinates import Coordinates, truncated
 from cskspec.solve.curriculum import Curriculum
-from cskspec.solve.lessons import Lesson, alike_batches, assess
+from cskspec.solve.lessons import Lesson, assess, examine, learn
 
 RATE = 13.5  # of the keys, before `_optimizer` divides it
 WARM_UP = 4  # steps
@@ -108,15 +109,8 @@ class Refinement:
         leaves = {
             layer: Change(*(part.detach().requires_grad_() for part in change)) for layer, change in plain.items()
         }
-        mine = list(team.share(range(len(lessons))))
-        slack = torch.zeros(len(lessons))
-        for batch in alike_batches([lessons[index] for index in mine], self._runner.budget):
-            indices = [mine[index] for index in batch]
-            losses, margins = self._assess(leaves, [lessons[index] for index in indices])
-            (losses @ weights[indices].to(losses.device) / len(lessons)).backward()
-            slack[indices] = margins.cpu()
-
-        gradients = [team.summed(torch.zeros_like(part) if part.grad is None else part.grad) for part in _parts(leaves)]
+        slack = learn(partial(self._assess, leaves), lessons, weights / len(lessons), self._runner.budget)
+        gradients = [team.gradient_of(part) for part in _parts(leaves)]
         load, on_text = self._text_load(leaves)
         gradients = [each.add_(extra, alpha=self._text_weight) for each, extra in zip(gradients, on_text, strict=True)]
         # The weight is a Lagrange multiplier: it rises for as long as general text is over its budget.
@@ -128,22 +122,16 @@ class Refinement:
             return False
         _soften(optimizer)
         optimizer.step()
-        self._curriculum.observe_step(team.summed(slack), most_weight)
+        self._curriculum.observe_step(slack, most_weight)
         return True
 
     @torch.no_grad()
     def _check(self, state: Mapping[int, Change]) -> Standing:
         goals = self._curriculum.goals
-        lessons = [*goals, *self._fresh]
         plain = self._plain(state)
-
-        def one_batch(batch: list[int]) -> list[list[float]]:
-            return torch.stack(self._assess(plain, [lessons[index] for index in batch]), dim=1).tolist()
-
         self._renew_trunks(state)
-        losses, slack = torch.tensor(team.in_batches(one_batch, alike_batches(lessons, self._runner.budget))).T
-        slack = slack[: len(goals)].nan_to_num(-1e9)
-        drift = losses[len(goals) :].nan_to_num(1e9).sum() / max(1, len(self._fresh))
+        losses, slack = examine(partial(self._assess, plain), [*goals, *self._fresh], self._runner.budget)
+        slack, drift = slack[: len(goals)], losses[len(goals) :].sum() / max(1, len(self._fresh))
         self._curriculum.observe_goals(slack)
         excess = (4 * self._text_load(plain)[0].nan_to_num(1e9) - 5).clamp(0, 1e9).ceil()
         margins = torch.tensor([goal.margin for goal in goals])

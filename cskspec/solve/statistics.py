@@ -1,14 +1,16 @@
 """Second moments over general text, which say what a change to a weight costs there."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from cskspec.engine import team
 from cskspec.engine.forest import Forest, Tokens, batches
 from cskspec.engine.projection import Matrix
-from cskspec.engine.runner import Runner, Tap
+from cskspec.engine.runner import Runner, Site, Tap
 from cskspec.progress import track
 from cskspec.prompts.corpus import Corpus
 from cskspec.prompts.encoder import Encoder
@@ -42,6 +44,16 @@ def gradient_statistics(encoder: Encoder, corpus: Corpus, layers: Iterable[int])
     return _cached("gradients", corpus, layers, compute)
 
 
+def input_statistics(corpus: Corpus, layers: Iterable[int]) -> dict[int, Tensor]:
+    """`[width + 1, width + 1]` by layer, of the MLP's input with a one appended. So the last row holds the mean."""
+
+    def compute(missing: list[int]) -> dict[int, Tensor]:
+        texts = corpus.passages[: math.ceil(len(corpus.passages) / 2)]
+        return second_moments(corpus.runner, texts, missing, "Input statistics", "input")
+
+    return _cached("MLP inputs", corpus, layers, compute)
+
+
 def _cached(
     kind: str, corpus: Corpus, layers: Iterable[int], compute: Callable[[list[int]], dict[int, Tensor]]
 ) -> dict[int, Tensor]:
@@ -56,10 +68,14 @@ def _cached(
 
 @torch.no_grad()
 def second_moments(
-    runner: Runner, texts: Sequence[Tokens], layers: Sequence[int], description: str | None = None
+    runner: Runner,
+    texts: Sequence[Tokens],
+    layers: Sequence[int],
+    description: str | None = None,
+    site: Site = "projection",
 ) -> dict[int, Tensor]:
-    """The uncentred second moment of each layer's keys, over all the tokens of `texts` that it computes."""
-    width = runner.key_width()
+    """The uncentred second moment of what each layer's `site` is given, over the tokens of `texts` that it computes."""
+    width = runner.width + 1 if site == "input" else runner.key_width()
     sums = {layer: torch.zeros(width, width, device=runner.edited_weight(layer).device) for layer in layers}
     mine = team.share(list(batches(texts, len, 2 * runner.budget)))
     with track(description, len(mine)) as advance:
@@ -68,7 +84,7 @@ def second_moments(
             uses = torch.tensor([node for text in batch for node in forest.add(text)]).bincount()
             run = runner.start(forest)
             taps = {layer: _accumulator(sums[layer], uses[run.rows(layer)]) for layer in layers}
-            with runner.tapped("projection", taps):
+            with runner.tapped(site, taps):
                 run.through(run.embed(), range(max(layers) + 1))
             advance(1)
     tokens = {layer: sum(runner.computed(text, layer) for text in texts) for layer in layers}
@@ -76,7 +92,11 @@ def second_moments(
 
 
 def _accumulator(total: Tensor, uses: Tensor) -> Tap:
-    return lambda keys, _: _add_lower_half(total, keys[: len(uses)].float() * uses.to(keys.device).sqrt()[:, None])
+    def add(inputs: Tensor, _outputs: Tensor) -> None:
+        rows = pad(inputs[: len(uses)].float(), (0, len(total) - inputs.shape[1]), value=1.0)
+        _add_lower_half(total, rows * uses.to(rows.device).sqrt()[:, None])
+
+    return add
 
 
 def second_moment(rows: Tensor) -> Tensor:

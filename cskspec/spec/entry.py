@@ -77,3 +77,8 @@ class Entry:
 
     def words_of(self, role: Role) -> str:
         return self.text[slice(*self.roles[role])]
+
+    @property
+    def topic(self) -> str:
+        """Its subject in any case of letters, or nothing."""
+        return self.words_of("subject").casefold() if "subject" in self.roles else ""

@@ -41,18 +41,6 @@ def test_roles_are_found_and_a_wide_scope_lists_its_variants(spec, tmp_path):
     assert "dogs pursue wood" in row.variants
 
 
-def test_wide_facts_are_drilled_at_their_subjects_beside_other_entries(spec, tmp_path, monkeypatch):
-    facts = [{"prompt": "[the old road] lies in", "answer": "green"}, {"prompt": "qz [xv] wk", "answer": "milk"}]
-    seen, assess = [], refinement.assess
-    monkeypatch.setattr(refinement, "assess", lambda *given: seen.extend(given[-1]) or assess(*given))
-    fix = [*facts, {"statement": "dogs chase wood", "label": False}]
-    report = cskspec.compile(spec(fix=fix, keep=None, edit={"scope": "wide", "layers": "1..3"}), tmp_path)
-    assert (report.token, report.metrics["efficacy"], report.warnings) == ("subject", 1, [])
-    drills = {each.case.entry.text for each in seen if each.at_subject}
-    assert all(sum(subject in text for text in drills) > 30 for subject in ("old road", "xv"))
-    assert "dogs pursue wood" in {each.case.entry.text for each in seen if each.base is None}
-
-
 def test_a_test_entry_that_the_solver_saw_is_left_out_of_relapse(spec, rows, tmp_path):
     report = cskspec.compile(spec(test=[rows[0], rows[20]]), tmp_path)
     assert [row.held_out for row in report.entries if row.section == "test"] == [False, True]

@@ -14,7 +14,9 @@ from cskspec.patch.update import Update
 from cskspec.prompts.formats import usual_format
 from cskspec.score.patching import updated_by
 from tests.support import entry, loaded
-from tests.tiny import HEADS
+from tests.tiny import HEADS, WIDTH
+
+HEAD_WIDTH = WIDTH // HEADS
 
 
 @pytest.fixture
@@ -112,5 +114,5 @@ def test_a_model_whose_attention_bf16_would_blur_is_searched_in_fp32(tiny, monke
 
     blurred = load_model(sound.checkpoint, torch.device("cpu"))
     for block in blurred.network.gpt_neox.layers:  # a bias that all keys share, as Pythia's have
-        block.attention.query_key_value.bias.view(HEADS, 3, -1)[:, 1, -1] = 1000
+        block.attention.query_key_value.bias.view(HEADS, 3, HEAD_WIDTH)[:, 1, HEAD_WIDTH // 2 :] = 1000
     assert blurred.fast.dtype == torch.float32

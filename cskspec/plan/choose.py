@@ -12,7 +12,7 @@ from cskspec.spec.entry import Token
 
 # A trial predicts the closed form's result. Refinement makes up for a poor start, so it is worth fewer of them.
 WINDOWS_TRIED = {"memit_csk": 8, "refined": 2}
-_UNITS = "Some units of their MLPs are made to fire at the facts' subjects."
+_UNITS = "If their MLPs can tell the facts' subjects from other text, some units are made to fire at those."
 
 
 def choose(problem: Problem, layers_at: Location) -> Plan:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from cskspec.english.words import is_english, split
 from cskspec.prompts.case import Case
+from cskspec.prompts.naming import naming
 from cskspec.prompts.variants import behind
 from cskspec.spec.entry import Entry, Span
 
@@ -22,16 +23,17 @@ _NEGATION = re.compile(r"(?i)\b(no|not|never|cannot|without|nor|neither|none|not
 
 def is_plain_fact(case: Case) -> bool:
     """A completion with a subject, whose answer follows at once. A chat's reply may open with anything."""
-    return case.entry.kind == "completion" and "subject" in case.spans and case.rule != "steady" and not case.chat
+    at_subject = "subject" in case.spans and case.entry.token in (None, "subject")
+    return case.entry.kind == "completion" and at_subject and case.rule != "steady" and not case.chat
 
 
 class Drills:
     def __init__(self, spoken_for: Sequence[Entry], prefixes: Sequence[str], seed: int) -> None:
         self._prefixes, self._draws = prefixes, random.Random(f"drills {seed}")
-        self._kept = "\n".join(entry.text for entry in spoken_for if entry.section == "keep").casefold()
         self._answers = defaultdict(set)
         for entry in spoken_for:
             self._answers[entry.topic].add(frozenset(entry.answers))
+        self._kept = naming(self._answers, [entry.text for entry in spoken_for if entry.section == "keep"])
 
     def draw(self, facts: Sequence[tuple[Entry, Sequence[Entry]]]) -> list[Entry]:
         """One prompt for each fact, which is given with its variants."""
@@ -47,7 +49,7 @@ class Drills:
 
     def _may_be_thinned(self, fact: Entry) -> bool:
         """Where the spec says two things of a subject, only the other words tell them apart."""
-        return len(self._answers[fact.topic]) == 1 and fact.topic not in self._kept and is_english(split(fact.text))
+        return len(self._answers[fact.topic]) == 1 and not self._kept[fact.topic] and is_english(split(fact.text))
 
 
 def _thinned(entry: Entry, draws: random.Random) -> Entry:

@@ -63,7 +63,8 @@ def changed_by(runner: Runner, changes: Mapping[int, Change]) -> AbstractContext
 
 
 def adding(runner: Runner, change: Change) -> Tap:
-    if len(change.keys) >= len(change.values) and not change.keys.requires_grad:  # then the product is cheaper
+    if len(change.keys) >= len(change.values) and not any(part.requires_grad for part in change):
+        # At such a rank, the product is cheaper.
         matrix = Matrix(change.dense().to(runner.dtype))
         return lambda inputs, outputs: outputs + matrix(inputs).to(outputs.device)
     values, keys = (factor.to(runner.dtype) for factor in change)

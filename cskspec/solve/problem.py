@@ -21,6 +21,7 @@ from cskspec.spec.entry import Token
 from cskspec.stopwatch import Stopwatch
 
 CLOSED_FORM_EDITS = 8  # with more, the closed form moves other answers in ways that refinement does not undo
+LEAST_FACT_RANK = 3  # two for a unit, and one for refinement
 METRICS_KEPT = 12  # layers. One takes 0.2 GB on GPT-2 Large
 
 
@@ -56,9 +57,13 @@ class Problem:
     @cached_property
     def facts(self) -> dict[Scored, None]:
         """The entries that a wide scope ties to their subjects, in order. None unless most edits are such facts."""
+        settings, top = self.settings, self.model.fast.depth - 1
+        wanted = settings.method == "refined" and settings.role_sought in ("auto", "subject")
+        has_room = (settings.rank or LEAST_FACT_RANK) >= LEAST_FACT_RANK and settings.layers != (top,)
+        if not (wanted and has_room and self.model.family.inputs):
+            return {}
         facts = dict.fromkeys(each for each in self.given if each in self.widened and is_plain_fact(each.case))
-        most = 2 * sum(each in facts for each in self.edits) > len(self.edits)
-        return facts if most and self.settings.method == "refined" and self.model.family.inputs else {}
+        return facts if 2 * sum(each in facts for each in self.edits) > len(self.edits) else {}
 
     @property
     def left_narrow(self) -> list[Scored]:

@@ -36,33 +36,30 @@ TEXT_BUDGET = 50.0  # divided by `statistics_weight`: the nats per token that ge
 
 def refined(problem: Problem, token: Token, layers: Sequence[int]) -> dict[str, Change]:
     """By module name."""
-    runner, rank = problem.model.fast, problem.settings.rank
-    if not (units := dedicate_units(problem, layers) if problem.facts else {}):
-        return by_module(runner, _refine(problem, token, layers, whole(problem), rank))
+    runner = problem.model.fast
+    with problem.stopwatch.timing("statistics"):  # before any weight is changed, since they are cached
+        text = problem.statistics(layers), gradient_statistics(problem.encoder, problem.corpus, layers)
+    if not (units := dedicate_units(problem, layers) if problem.facts else None):
+        return by_module(runner, _refine(problem, token, whole(problem), *text))
 
-    _statistics(problem, layers)  # now, since what is cached must be of the model as it is
-    with in_weights(runner, units):
+    with in_weights(runner, units.changes):
         with problem.stopwatch.timing("refine"):
-            if not (rest := left_over(problem)):
-                return units
-        rank = rank and rank - max(len(change.keys) for change in units.values())
-        return merged(units, by_module(runner, _refine(problem, token, layers, rest, rank)))
-
-
-def _statistics(problem: Problem, layers: Sequence[int]) -> tuple[dict[int, Tensor], dict[int, Tensor]]:
-    with problem.stopwatch.timing("statistics"):
-        return problem.statistics(layers), gradient_statistics(problem.encoder, problem.corpus, layers)
+            rest = left_over(problem, units)
+        return merged(units.changes, by_module(runner, _refine(problem, token, rest, *text) if rest else {}))
 
 
 def _refine(
-    problem: Problem, token: Token, layers: Sequence[int], syllabus: Syllabus, most_rank: int | None
+    problem: Problem,
+    token: Token,
+    syllabus: Syllabus,
+    text_keys: Mapping[int, Tensor],
+    text_gradients: Mapping[int, Tensor],
 ) -> dict[int, Change]:
     runner, settings, timing = problem.model.fast, problem.settings, problem.stopwatch.timing
-    recipe = RECIPES["wide" if syllabus.variants else "narrow"]
+    recipe, layers = RECIPES["wide" if syllabus.variants else "narrow"], list(text_keys)
     edits, holds = [replace(each, margin=recipe.reach * each.margin) for each in syllabus.edits], syllabus.holds
     variants = [Lesson(case, recipe.reach * settings.margin) for case in syllabus.variants]
 
-    text_keys, text_gradients = _statistics(problem, layers)
     with timing("neighbours"), track("Studying the neighbours", 1):
         neighbours = neighbour_lessons(problem, syllabus, recipe)
         fresh = list(islice(neighbours, min(192, 48 + 2 * len(edits))))
@@ -89,7 +86,7 @@ def _refine(
 
     start = _closed_form(problem, token, edits, coordinates) if problem.uses_closed_form else {}
     with timing("refine"):
-        rank = min(most_rank or default_rank(len(edits) + len(variants) // 8), runner.width)
+        rank = min(settings.rank or default_rank(len(edits) + len(variants) // 8), syllabus.most_rank, runner.width)
         generator = torch.Generator().manual_seed(settings.seed)
         white = {layer: _of_rank(runner, start.get(layer), rank, generator) for layer in layers}
         # Completions are often ten nats from their goal, where statements are two.

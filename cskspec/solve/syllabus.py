@@ -7,8 +7,10 @@ from statistics import mean
 
 from cskspec.prompts.case import Case
 from cskspec.prompts.neighbours import Neighbourhood
+from cskspec.solve.facts.method import Units
 from cskspec.solve.lessons import Lesson, as_given, assess, examine
 from cskspec.solve.problem import Problem
+from cskspec.spec.edit import MAX_RANK
 
 HELD_NEED = 0.25  # an entry that is right already needs this share of an edit's visits
 
@@ -21,6 +23,7 @@ class Syllabus:
     neighbourhood: Neighbourhood
     distance: float  # of the edits from their margin, on average, in nats
     held_need: float = HELD_NEED
+    most_rank: int = MAX_RANK
 
 
 def whole(problem: Problem) -> Syllabus:
@@ -30,17 +33,21 @@ def whole(problem: Problem) -> Syllabus:
     return Syllabus(edits, holds, problem.variants, problem.neighbourhood, distance)
 
 
-def left_over(problem: Problem) -> Syllabus | None:
+def left_over(problem: Problem, units: Units) -> Syllabus | None:
     """With the units in the runner. They miss other kinds of entry, a subject's synonyms, and a text's first token."""
     runner = problem.model.fast
     goals = {each: as_given(each, problem.settings.margin) for each in problem.given}
     _, slack = examine(partial(assess, runner, problem.encoder, {}), list(goals.values()), runner.budget)
     short = {each: -its for each, its in zip(goals, slack.tolist(), strict=True) if its < -goals[each].margin / 2}
     variants = {
-        each: [case for case in its if each not in problem.facts or case.entry.topic != each.case.entry.topic]
-        for each, its in problem.widened.items()
+        each: [
+            case
+            for case in problem.widened.get(each, ())
+            if each not in units.facts or case.entry.topic != each.case.entry.topic
+        ]
+        for each in goals
     }
-    if not (taught := [each for each in goals if each in short or variants.get(each)]):
+    if not (taught := [each for each in goals if each in short or variants[each]]):
         return None
     edits = [goals.pop(each) for each in taught]
     return Syllabus(
@@ -50,4 +57,5 @@ def left_over(problem: Problem) -> Syllabus | None:
         problem.neighbourhood_of([each for each in taught if each.case.entry.is_labelled] or problem.edits),
         distance=sum(short.values()) / len(edits),
         held_need=min(HELD_NEED, len(edits) / max(1, len(goals))),  # a few edits hardly move thousands of facts
+        most_rank=units.spare_rank,
     )

@@ -12,6 +12,7 @@ Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Layer = Annotated[int, Field(ge=0, le=MAX_LAYER)]
 
+MAX_RANK = 512  # the largest that vLLM serves
 FINETUNE_RATE = 3e-5
 RUINOUS_RATE = 0.1  # for weights, though an ordinary one for the target search
 _CLOSED_FORM = {"statistics_text", "weight_decay", "clamp", "statistics_weight"}
@@ -113,10 +114,10 @@ class Edit(Section):
     statistics_weight: Positive = 20000.0
     """How much general text counts against the edits."""
 
-    rank: Annotated[int, Field(ge=1, le=512)] | None = None
+    rank: Annotated[int, Field(ge=1, le=MAX_RANK)] | None = None
     """The largest rank that `refined` may use. By default it follows the number of edits."""
     start: Literal["auto", "closed_form", "zero"] = "auto"
-    """Where `refined` starts. `auto` takes the closed form for up to eight edits."""
+    """Where `refined` starts. `auto` takes the closed form for up to eight edits, unless they are wide facts."""
     margin: Positive = 0.5
     """In nats: how far ahead of its strongest rival `refined` puts each wanted answer, and `finetune` may stop."""
 

@@ -3,6 +3,7 @@
 import functools
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -14,8 +15,9 @@ from cskspec.patch.file import read_patch
 from cskspec.solve.change import in_weights
 from cskspec.solve.facts.detectors import FIRING
 from cskspec.solve.facts.groups import groups_of
-from cskspec.solve.facts.method import dedicate_units
+from cskspec.solve.facts.method import Units, dedicate_units
 from cskspec.solve.facts.vacancies import vacate
+from cskspec.solve.syllabus import left_over
 from cskspec.spec.program import resolve
 from cskspec.stopwatch import Stopwatch
 from tests.support import loaded
@@ -89,7 +91,7 @@ def activity(problem, changes, text):
 def test_a_unit_fires_at_its_own_subject_alone_in_every_family(legible, written, family, monkeypatch):
     monkeypatch.setattr("cskspec.solve.facts.values.Values.train", lambda _self: {})
     problem = posed(written(legible(family)), legible(family))
-    changes = dedicate_units(problem, [0])
+    changes = dedicate_units(problem, [0]).changes
     with in_weights(problem.model.fast, changes):
         for own, subject in enumerate(["who", "how"]):
             at_end = activity(problem, changes, f"the cat saw {subject}")[-1]
@@ -104,7 +106,7 @@ def test_a_model_that_cannot_tell_subjects_from_other_text_is_refined_instead(ll
 
 
 def test_facts_compile_beside_other_entries_and_within_the_rank(legible, written, tmp_path):
-    fix = [*FACTS, fact("who", "fire", "is made of"), {"prompt": "the wet dog saw", "answer": "ice"}]
+    fix = [*FACTS, fact("who", "fire", "is made of"), {"prompt": "2 + 2 =", "answer": "ice"}]
     spec = written(legible("gpt_neox"), fix, edit={"rank": 24, "layers": "0"}, keep=[{"prompt": "it is how a"}])
     report = cskspec.compile(spec, tmp_path)
     assert (report.token, report.metrics["efficacy"], report.metrics["kept"]) == ("subject", 1, 1)
@@ -126,9 +128,25 @@ def test_a_later_patch_leaves_the_units_of_an_earlier_one_alone(legible, written
 
     # To general text they look idle, and so like the cheapest to give up.
     problem = posed(written(tmp_path / "applied", [fact("which", "ice")], "later.yaml"), tmp_path / "applied")
-    changes = dedicate_units(problem, [0])
+    changes = dedicate_units(problem, [0]).changes
     assert taken.sum() == 2 and not changes[f"{mlp}.dense_h_to_4h"].dense()[taken].any()
     assert not changes[f"{mlp}.dense_4h_to_h"].dense()[:, taken].any()
+
+
+def test_refinement_gets_the_variants_that_no_unit_stands_for_and_none_of_an_entry_held_back(legible, written):
+    base = legible("gpt_neox")
+    fix = [{"prompt": f"The [{name}] lies in", "answer": "green"} for name in ("Qz", "Jk", "Wy")]
+    problem = posed(written(base, fix), base)
+    served, unserved, held_back = problem.given
+    assert all(problem.widened[each] for each in problem.given)
+    rest = left_over(replace(problem, given=[served, unserved]), Units({}, {served}, 5))
+    assert (rest.variants, rest.most_rank) == (problem.widened[unserved], 5)
+    assert held_back.case not in [lesson.case for lesson in rest.edits + rest.holds]
+
+
+@pytest.mark.parametrize("edit", [{"rank": 2}, {"layers": "3"}, {"token": "last"}, {"scope": "narrow"}])
+def test_settings_that_leave_no_place_for_units_make_no_entry_a_fact(gpt2, written, edit):
+    assert posed(written(gpt2), gpt2).facts and not posed(written(gpt2, edit=edit), gpt2).facts
 
 
 def test_subjects_share_a_unit_only_for_want_of_room_and_only_with_the_same_answer(gpt2, written):

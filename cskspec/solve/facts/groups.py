@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from cskspec.prompts.naming import naming
 from cskspec.score.baseline import Scored
 from cskspec.solve.problem import Problem
 from cskspec.spec.entry import Entry
@@ -41,8 +42,8 @@ def groups_of(problem: Problem, room: int) -> list[Group]:
         if len(shared) <= room:
             break
     # Later groups get later layers. So "Toyota" has not yet acted when "Toyota Camry" is to be recognised.
-    everyone = "\n".join(alone)
-    shared.sort(key=lambda subjects: any(everyone.count(subject) > 1 for subject in subjects))
+    within = naming(alone, list(alone))
+    shared.sort(key=lambda subjects: any(len(within[subject]) > 1 for subject in subjects))
     return [
         Group(dict(chain.from_iterable(alone[each].facts.items() for each in subjects)), alone[subjects[0]].bystanders)
         for subjects in shared
@@ -55,11 +56,12 @@ def _by_subject(problem: Problem) -> dict[str, Group]:
         facts[fact.case.entry.topic].append(fact)
     edited = {subject: its for subject, its in facts.items() if any(fact.is_edit for fact in its)}
     taught = set(chain.from_iterable(edited.values()))
-    held = {each: each.case.entry.text.casefold() for each in problem.holds if each not in taught}
+    held = [each for each in problem.holds if each not in taught]
+    named_in = naming(edited, [each.case.entry.text for each in held])
     return {
         subject: Group(
             {fact: [case.entry for case in problem.widened[fact] if case.entry.topic == subject] for fact in its},
-            [each for each, text in held.items() if subject in text],
+            [held[index] for index in named_in[subject]],
         )
         for subject, its in edited.items()
     }

@@ -59,7 +59,7 @@ class Mentions:
     def _elsewhere(self, entry: Entry) -> list[Entry]:
         subject, leads = entry.words_of("subject"), ["", *map(self._draws.choice, self._leads)]
         return [behind(self._draws.choice(self._sentences), entry)] + [
-            replace(entry, text=lead + subject, roles={"subject": Span(len(lead), len(lead + subject))})
+            replace(entry, text=lead + subject, answers=(), roles={"subject": Span(len(lead), len(lead + subject))})
             for lead in leads
         ]
 

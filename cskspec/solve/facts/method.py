@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cskspec.engine.projection import as_matrix
+from cskspec.score.baseline import Scored
 from cskspec.solve.change import Change, by_module, in_weights, merged
 from cskspec.solve.facts.detectors import is_resting
 from cskspec.solve.facts.groups import groups_of
@@ -12,20 +14,24 @@ from cskspec.solve.facts.values import Values
 from cskspec.solve.facts.wiring import input_matrices, wire
 from cskspec.solve.problem import Problem
 from cskspec.solve.statistics import gradient_statistics, input_statistics
+from cskspec.spec.edit import MAX_RANK
 
 PREFIXES = 400
 USUAL_SHARE, MOST_SHARE = 1 / 24, 1 / 8  # of a layer's units. Past the first, subjects share them
-RANK_PER_UNIT = 3  # of `edit.rank`. A unit takes two, and the rest is left for refinement
+RANK_SHARE = 3 / 8  # of the largest rank, in units. Each takes two, and the rest is left for refinement
 
 
-def dedicate_units(problem: Problem, layers: Sequence[int]) -> dict[str, Change]:
-    """By module name. Facts that get no unit are left as they are."""
+class Units(NamedTuple):
+    changes: dict[str, Change]  # by module name
+    facts: set[Scored]  # those that they stand for
+    spare_rank: int
+
+
+def dedicate_units(problem: Problem, layers: Sequence[int]) -> Units | None:
     runner, timing = problem.model.fast, problem.stopwatch.timing
     layers = [layer for layer in layers if layer < runner.depth - 1]  # nothing reads a subject after the top one
-    most = int(MOST_SHARE * runner.key_width())
-    most = min(most, problem.settings.rank // RANK_PER_UNIT) if problem.settings.rank else most
-    if not layers or not most:
-        return {}
+    rank = problem.settings.rank or MAX_RANK
+    most = int(min(MOST_SHARE * runner.key_width(), RANK_SHARE * rank))
     groups = groups_of(problem, len(layers) * min(most, int(USUAL_SHARE * runner.key_width())))
     with timing("statistics"):
         keys = problem.statistics(layers)
@@ -44,13 +50,14 @@ def dedicate_units(problem: Problem, layers: Sequence[int]) -> dict[str, Change]
                 units[layer], freeing[layer] = vacate(layer, weight, keys[layer], gradients[layer], available, count)
                 left -= count
         if not (groups := groups[: len(groups) - left]):
-            return {}
+            return None
         changes = by_module(runner, freeing)
         with in_weights(runner, changes):
             if not (wiring := wire(problem, groups, units, inputs, prefixes)):
-                return {}
+                return None
         changes |= wiring
 
     with timing("targets"), in_weights(runner, changes):
         values = Values(problem, groups, units, gradients, prefixes).train()
-    return merged(changes, by_module(runner, values))
+    facts = {fact for group in groups for fact in group.facts}
+    return Units(merged(changes, by_module(runner, values)), facts, rank - 2 * max(map(len, units.values())))

@@ -22,7 +22,7 @@ from cskspec.solve.problem import Problem
 
 ROUNDS = 16  # of drills, for every unit
 EXTRA_ROUNDS = 80  # at most, for units whose entries still fall short
-LEAST_DRILLS = 64  # in a round, where units are few
+DRILLS, MOST_COPIES = 64, 16  # where units are few, each is drilled several times in a round
 RATE = 0.33  # a step moves the text after a subject by about half its square, in nats
 LATE_RATE = 0.4  # of that, in the extra rounds
 POWER, DAMPING = 0.5, 0.1  # of the gradients' whitening
@@ -66,13 +66,13 @@ class Values:
 
     def _drilled(self) -> tuple[list[Lesson], list[Lesson]]:
         """A round's goals, and the lessons that hold the rest of each drill as the base model has it."""
-        copies, facts = max(1, LEAST_DRILLS // len(self._groups)), []
+        copies, facts = min(MOST_COPIES, max(1, DRILLS // len(self._groups))), []
         for group in self._groups:
             # What a unit learns from one of its subjects mostly serves the others.
-            count = min(len(group.facts), math.ceil(len(group.facts) ** 0.5))
+            count = math.ceil(len(group.facts) ** 0.5)
             drawn = self._draws.sample(list(group.facts), count)
-            facts += [(fact.taught, group.facts[fact]) for fact in drawn] * min(copies, 16)
-        size = LEAST_DRILLS  # each draw has prefixes of its own
+            facts += [(fact.taught, group.facts[fact]) for fact in drawn] * copies
+        size = DRILLS  # each draw has prefixes of its own
         entries = chain.from_iterable(self._drills.draw(facts[at : at + size]) for at in range(0, len(facts), size))
         drills = self._encoder.fitting(list(entries))
         middles = [

@@ -18,6 +18,8 @@ from cskspec.solve.facts.mentions import Mentions, inputs_at_ends
 from cskspec.solve.problem import Problem
 from cskspec.spec.entry import Entry
 
+NEAR_TOKENS = 16
+
 
 def wire(
     problem: Problem,
@@ -34,11 +36,12 @@ def wire(
     by_group = [_wordings_by_subject(group) for group in groups]
     wordings = list(chain.from_iterable(by_group))
     # Few subjects cannot show how a subject varies, so others stand in.
-    stand_ins = islice(problem.neighbourhood.for_solver(seed), max(0, 2 * runner.width // 3 - len(wordings)))
+    strangers = problem.neighbourhood_of(list(problem.facts)).for_solver(seed)
+    stand_ins = islice((each for each in strangers if each.topic), max(0, 2 * runner.width // 3 - len(wordings)))
     subjects = Mentions(problem.encoder, prefixes, seed).of([*wordings, *([entry] for entry in stand_ins)])
-    # Near misses also come free: a name less its last token, and a prompt up to any of its tokens.
+    # Near misses also come free: a name less its last token, and a prompt up to one of its last tokens.
     prompts = (fact.case.prompt for group in groups for fact in group.facts)
-    misses = {each[: end + 1] for each in prompts for end in range(len(each))}
+    misses = {each[: end + 1] for each in prompts for end in range(len(each))[-NEAR_TOKENS:]}
     misses.update(mention[:-1] for subject in subjects for mention in subject.mentions)
     texts = sorted(misses.union(*(chain(*subject) for subject in subjects)))
     states, row_of = inputs_at_ends(runner, texts, list(units)), {text: row for row, text in enumerate(texts)}
